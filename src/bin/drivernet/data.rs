@@ -1,0 +1,103 @@
+//! The options that `train`, `eval` and `ablate` share.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use drivernet::Model;
+use drivernet::learn::Schedule;
+use drivernet::train::{Dataset, DmdMapping, Extraction, Manifest, Plan, Report, SplitBy};
+
+use crate::cameras::{FolderRate, RigArgs};
+
+#[derive(clap::Args)]
+pub struct DataArgs {
+    /// A CSV with driver, label (ready or not_ready), any of front, side and shoulder, and
+    /// optionally time_s and rig; or a folder of the Driver Monitoring Dataset
+    manifest: PathBuf,
+    #[command(flatten)]
+    rig: RigArgs,
+    /// Which of DMD's labels mean ready and not ready, as TOML
+    #[arg(long, value_name = "FILE")]
+    mapping: Option<PathBuf>,
+    /// Where extracted features and unfinished training are kept [default: your cache folder]
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
+    #[command(flatten)]
+    rate: FolderRate,
+}
+
+impl DataArgs {
+    pub fn manifest(&self) -> Result<Manifest> {
+        let rig = self.rig.load()?;
+        if !self.manifest.is_dir() {
+            return Ok(Manifest::open(&self.manifest, &rig)?);
+        }
+        let mapping = self.mapping.as_ref().map(DmdMapping::open).transpose()?.unwrap_or_default();
+        Ok(Manifest::from_dmd(&self.manifest, &mapping, &rig)?)
+    }
+
+    /// Every file that is read, and so must not be written.
+    pub fn inputs<'a>(&'a self, manifest: &'a Manifest) -> impl Iterator<Item = &'a PathBuf> {
+        let recordings = manifest.entries.iter().flat_map(|entry| entry.cameras.iter().map(|(_, path)| path));
+        [&self.manifest]
+            .into_iter()
+            .chain(&self.rig.rig)
+            .chain(&self.mapping)
+            .chain(recordings)
+            .chain(&manifest.other_files)
+    }
+
+    pub fn extract(&self, manifest: &Manifest, model: &Model, report: Report) -> Result<Dataset> {
+        let cache = self.cache.clone().or_else(|| Some(dirs::cache_dir()?.join("drivernet")));
+        let mut settings = Extraction::new(cache.context("there is no cache folder; give one with --cache")?);
+        settings.folder_rate = self.rate.fps;
+        Ok(Dataset::extract(manifest, model, &settings, report)?)
+    }
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Split {
+    Driver,
+    Clip,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Training")]
+pub struct ScheduleArgs {
+    /// Repeats a run exactly
+    #[arg(long, default_value_t = Schedule::default().seed)]
+    seed: u64,
+    /// The most passes over the data
+    #[arg(long, value_name = "N", default_value_t = Schedule::default().epochs)]
+    epochs: usize,
+    /// Stop after this many passes with no gain on the validation drivers
+    #[arg(long, value_name = "N", default_value_t = Schedule::default().patience)]
+    patience: usize,
+    /// Windows in a step
+    #[arg(long, value_name = "N", default_value_t = Schedule::default().batch_size)]
+    batch_size: usize,
+    /// The highest learning rate
+    #[arg(long, value_name = "RATE", default_value_t = Schedule::default().rate)]
+    learning_rate: f64,
+    /// AdamW's weight decay
+    #[arg(long, value_name = "DECAY", default_value_t = Schedule::default().decay)]
+    weight_decay: f64,
+    /// Weigh every window alike, even if one label is rarer
+    #[arg(long)]
+    no_class_weights: bool,
+    /// What stays on one side of every split. By clip, the figures say nothing about new drivers
+    #[arg(long, default_value = "driver")]
+    split_by: Split,
+}
+
+impl ScheduleArgs {
+    pub fn plan(&self) -> Plan {
+        let Self { seed, epochs, patience, batch_size, learning_rate: rate, weight_decay: decay, .. } = *self;
+        Plan {
+            schedule: Schedule { epochs, patience, batch_size, rate, decay, seed },
+            class_weights: !self.no_class_weights,
+            split_by: if let Split::Clip = self.split_by { SplitBy::Clip } else { SplitBy::Driver },
+            ..Plan::default()
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! The `drivernet` program: one file for each command.
+
+mod ablate;
+mod batch;
+mod bench;
+mod calibrate;
+mod cameras;
+mod data;
+mod detect;
+mod eval;
+mod info;
+mod options;
+mod output;
+mod pack;
+mod progress;
+mod report;
+mod run;
+mod spans;
+mod train;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::options::Options;
+
+/// Says ten times a second whether a driver could take over the car.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+    Detect(detect::Args),
+    Calibrate(calibrate::Args),
+    Pack(pack::Args),
+    Info(info::Args),
+    Bench(bench::Args),
+    Train(train::Args),
+    Eval(eval::Args),
+    Ablate(ablate::Args),
+}
+
+fn main() -> ExitCode {
+    let Cli { command, options } = Cli::parse();
+    let result = options.start_threads().and_then(|()| match command {
+        Command::Run(args) => run::run(&args, &options),
+        Command::Detect(args) => detect::run(&args, &options),
+        Command::Calibrate(args) => calibrate::run(&args, &options),
+        Command::Pack(args) => pack::run(&args, &options),
+        Command::Info(args) => info::run(&args, &options),
+        Command::Bench(args) => bench::run(&args, &options),
+        Command::Train(args) => train::run(&args, &options),
+        Command::Eval(args) => eval::run(&args, &options),
+        Command::Ablate(args) => ablate::run(&args, &options),
+    });
+    match result.map_err(anyhow::Error::downcast::<clap::Error>) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(Ok(usage)) => usage.exit(),
+        // Whoever closed the pipe has all that they wanted.
+        Err(Err(error)) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(Err(error)) => {
+            progress::failure(&error);
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// An error that exits like one of clap's own.
+fn bad_usage(message: &str) -> anyhow::Error {
+    clap::Error::raw(clap::error::ErrorKind::MissingRequiredArgument, format!("{message}\n")).into()
+}

@@ -1,0 +1,135 @@
+//! The options that every command takes.
+
+use std::num::NonZeroU16;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use anyhow::{Result, anyhow, ensure};
+use drivernet::model::Bundle;
+use drivernet::{Device, Model};
+
+use crate::output::{Format, Output};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Common options")]
+pub struct Options {
+    /// A bundle from `pack` or `train` [default: the embedded one]
+    #[arg(long, global = true, value_name = "FILE")]
+    model: Option<PathBuf>,
+    /// cpu, cuda:N or metal
+    #[arg(long, global = true, default_value = "cpu")]
+    device: DeviceName,
+    /// Threads for the networks [default: one per core]
+    #[arg(long, global = true, value_name = "N")]
+    threads: Option<NonZeroU16>,
+    /// A table for people, or lines for programs
+    #[arg(long, global = true, default_value = "table")]
+    pub format: Format,
+    /// Where to write [default: standard output]
+    #[arg(short, long, global = true, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy)]
+enum DeviceName {
+    Cpu,
+    Cuda(usize),
+    Metal,
+}
+
+impl FromStr for DeviceName {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.to_lowercase().as_str() {
+            "cpu" => Ok(Self::Cpu),
+            "cuda" => Ok(Self::Cuda(0)),
+            "metal" => Ok(Self::Metal),
+            other => other
+                .strip_prefix("cuda:")
+                .and_then(|index| index.parse().ok())
+                .map(Self::Cuda)
+                .ok_or("expected cpu, cuda:N or metal"),
+        }
+    }
+}
+
+impl Options {
+    pub fn start_threads(&self) -> Result<()> {
+        let threads = self.threads.map_or(0, |threads| threads.get().into());
+        ensure!(threads <= 1024, crate::bad_usage("--threads is at most 1024"));
+        Ok(drivernet::kernels::start_threads(threads)?)
+    }
+
+    pub fn device(&self) -> Result<Device> {
+        let (feature, compiled, open): (_, _, &dyn Fn() -> _) = match self.device {
+            DeviceName::Cpu => return Ok(Device::Cpu),
+            DeviceName::Cuda(index) => ("cuda", cfg!(feature = "cuda"), &move || Device::new_cuda(index)),
+            DeviceName::Metal => ("metal", cfg!(feature = "metal"), &|| Device::new_metal(0)),
+        };
+        ensure!(compiled, "this build has no {feature} support; build it with --features {feature}");
+        open().map_err(|error| {
+            anyhow!(
+                "the {feature} device cannot be used: {}",
+                error.to_string().lines().next().unwrap_or_default()
+            )
+        })
+    }
+
+    pub fn bundle(&self) -> Result<Bundle> {
+        Ok(self.model.as_ref().map_or_else(Bundle::embedded, Bundle::open)?)
+    }
+
+    pub fn model(&self) -> Result<Model> {
+        let device = self.device()?;
+        Ok(self
+            .model
+            .as_ref()
+            .map_or_else(|| Model::new(Bundle::embedded()?, &device), |path| Model::open_on(path, &device))?)
+    }
+
+    /// Fails if `output` is the model or one of `inputs`, under any name.
+    pub fn protect<'a>(&'a self, output: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+        refuse_overwriting(output, inputs.into_iter().chain(&self.model))
+    }
+
+    /// Where results go, which must not be any of the `inputs`.
+    pub fn results<'a>(&'a self, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<Output> {
+        self.output.as_ref().map_or(Ok(()), |output| self.protect(output, inputs))?;
+        Ok(Output::new(self.format, self.output.clone()))
+    }
+
+    /// Where a command must write its bundle. That may be the model, but none of the `inputs`.
+    pub fn bundle_path<'a>(&self, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<&Path> {
+        let path = self
+            .output
+            .as_deref()
+            .ok_or_else(|| crate::bad_usage("say where to write the bundle, with -o BUNDLE"))?;
+        refuse_overwriting(path, inputs)?;
+        check_writable(path)?;
+        Ok(path)
+    }
+}
+
+/// Fails now, not after hours of work, if a file cannot be made at `path`.
+pub fn check_writable(path: &Path) -> Result<()> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    ensure!(!path.is_dir(), "{}: it is a folder", path.display());
+    if !path.exists() {
+        tempfile::tempfile_in(folder)
+            .map_err(|error| anyhow!("{}: it cannot be made: {}", path.display(), error.kind()))?;
+    }
+    Ok(())
+}
+
+fn refuse_overwriting<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+    // Only files are compared, as comparing opens them, and opening a pipe waits.
+    let is_output =
+        |input: &PathBuf| input.is_file() && same_file::is_same_file(input, output).unwrap_or(false);
+    ensure!(
+        !output.is_file() || !inputs.into_iter().any(is_output),
+        "{}: it is an input, so cannot be written to",
+        output.display()
+    );
+    Ok(())
+}

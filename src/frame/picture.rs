@@ -1,0 +1,197 @@
+//! An RGB picture that owns its pixels, and the ways to turn it upright.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Colours, Frame, PixelFormat, Rect};
+use crate::Error;
+
+/// A clockwise turn. In files it is in degrees.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "i32", into = "i32")]
+pub enum Rotation {
+    /// 0 degrees.
+    #[default]
+    None,
+    /// 90 degrees.
+    Quarter,
+    /// 180 degrees.
+    Half,
+    /// 270 degrees.
+    ThreeQuarters,
+}
+
+impl TryFrom<i32> for Rotation {
+    type Error = Error;
+
+    fn try_from(degrees: i32) -> Result<Self, Error> {
+        match degrees.rem_euclid(360) {
+            0 => Ok(Self::None),
+            90 => Ok(Self::Quarter),
+            180 => Ok(Self::Half),
+            270 => Ok(Self::ThreeQuarters),
+            _ => Err(Error::Invalid(format!("a rotation is 0, 90, 180 or 270 degrees, not {degrees}"))),
+        }
+    }
+}
+
+impl From<Rotation> for i32 {
+    fn from(rotation: Rotation) -> Self {
+        90 * rotation as Self
+    }
+}
+
+/// An RGB picture of at least one pixel. [`Frame::to_picture`] makes one.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Picture {
+    pub(super) width: usize,
+    pub(super) height: usize,
+    pub(super) pixels: Vec<[u8; 3]>,
+}
+
+impl Picture {
+    fn from_fn(width: usize, height: usize, pixel: impl Fn(usize, usize) -> [u8; 3]) -> Self {
+        let mut pixels = Vec::with_capacity(width * height);
+        for y in 0..height {
+            pixels.extend((0..width).map(|x| pixel(x, y)));
+        }
+        Self { width, height, pixels }
+    }
+
+    /// Width and height.
+    pub fn size(&self) -> (usize, usize) {
+        (self.width, self.height)
+    }
+
+    /// The box that the picture fills.
+    pub fn bounds(&self) -> Rect {
+        [0.0, 0.0, self.width as f32, self.height as f32].into()
+    }
+
+    /// The pixels, row by row.
+    pub fn pixels(&self) -> &[[u8; 3]] {
+        &self.pixels
+    }
+
+    /// The pixels as bytes, row by row.
+    pub fn as_bytes(&self) -> &[u8] {
+        self.pixels.as_flattened()
+    }
+
+    /// The picture as a frame taken at `time`.
+    pub fn as_frame(&self, time: Duration) -> Frame<'_> {
+        let Self { width, height, .. } = *self;
+        Frame {
+            pixels: self.as_bytes(),
+            format: PixelFormat::Rgb,
+            width,
+            height,
+            stride: 3 * width,
+            colours: Colours::default(),
+            rotation: Rotation::None,
+            time,
+        }
+    }
+
+    /// Turned clockwise.
+    #[must_use]
+    pub fn rotated(mut self, rotation: Rotation) -> Self {
+        let Self { width, height, .. } = self;
+        match rotation {
+            Rotation::None => self,
+            Rotation::Quarter => {
+                Self::from_fn(height, width, |x, y| self.pixels[(height - 1 - x) * width + y])
+            }
+            Rotation::ThreeQuarters => {
+                Self::from_fn(height, width, |x, y| self.pixels[x * width + width - 1 - y])
+            }
+            Rotation::Half => {
+                self.pixels.reverse();
+                self
+            }
+        }
+    }
+
+    /// With left and right swapped.
+    #[must_use]
+    pub fn mirrored(mut self) -> Self {
+        self.pixels.chunks_mut(self.width).for_each(<[_]>::reverse);
+        self
+    }
+
+    /// The pixels inside `region`; `None` if there are none.
+    pub fn cropped(&self, region: &Rect) -> Option<Self> {
+        let [left, top, right, bottom] =
+            <[f32; 4]>::from(region.clipped(&self.bounds())).map(|edge| edge.round() as usize);
+        (left < right && top < bottom).then(|| {
+            Self::from_fn(right - left, bottom - top, |x, y| self.pixels[(top + y) * self.width + left + x])
+        })
+    }
+
+    /// At another size, each pixel the mean of those that it covers.
+    #[must_use]
+    pub fn shrunk(&self, width: usize, height: usize) -> Self {
+        let (width, height) = (width.max(1), height.max(1));
+        let span = |index: usize, from: usize, to: usize| -> Range<usize> {
+            let start = index * from / to;
+            start..((index + 1) * from / to).max(start + 1)
+        };
+        let mut pixels = Vec::with_capacity(width * height);
+        let mut columns = vec![[0u32; 3]; self.width];
+        for y in 0..height {
+            let rows = span(y, self.height, height);
+            columns.fill([0; 3]);
+            for row in self.pixels[rows.start * self.width..rows.end * self.width].chunks(self.width) {
+                let sums = columns.as_flattened_mut().iter_mut();
+                sums.zip(row.as_flattened()).for_each(|(sum, &value)| *sum += u32::from(value));
+            }
+            pixels.extend((0..width).map(|x| {
+                let cell = &columns[span(x, self.width, width)];
+                let count = (cell.len() * rows.len()) as u64;
+                [0, 1, 2].map(|channel| {
+                    ((cell.iter().map(|sums| u64::from(sums[channel])).sum::<u64>() + count / 2) / count)
+                        as u8
+                })
+            }));
+        }
+        Self { width, height, pixels }
+    }
+}
+
+impl std::fmt::Debug for Picture {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Picture({} x {})", self.width, self.height)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `1 2 3` over `4 5 6`.
+    fn numbered() -> Picture {
+        Picture::from_fn(3, 2, |x, y| [(1 + x + 3 * y) as u8; 3])
+    }
+
+    fn numbers(picture: &Picture) -> Vec<u8> {
+        picture.pixels.iter().map(|pixel| pixel[0]).collect()
+    }
+
+    #[test]
+    fn turns_are_clockwise() {
+        assert_eq!(numbers(&numbered().rotated(Rotation::Quarter)), [4, 1, 5, 2, 6, 3]);
+        assert_eq!(numbers(&numbered().rotated(Rotation::Half)), [6, 5, 4, 3, 2, 1]);
+        assert_eq!(numbers(&numbered().rotated(Rotation::ThreeQuarters)), [3, 6, 2, 5, 1, 4]);
+    }
+
+    #[test]
+    fn mirroring_cropping_and_shrinking_keep_the_right_pixels() {
+        assert_eq!(numbers(&numbered().mirrored()), [3, 2, 1, 6, 5, 4]);
+        assert_eq!(numbers(&numbered().cropped(&[1.0, 1.0, 9.0, 9.0].into()).unwrap()), [5, 6]);
+        assert_eq!(numbered().cropped(&[5.0, 0.0, 9.0, 9.0].into()), None);
+        assert_eq!(numbers(&numbered().shrunk(1, 2)), [2, 5]);
+        assert_eq!(numbers(&numbered().shrunk(6, 1)), [3, 3, 4, 4, 5, 5]);
+    }
+}

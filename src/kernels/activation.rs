@@ -1,0 +1,52 @@
+//! The activations that a convolution can apply before it stores its result.
+
+use candle_core::{Result, Tensor};
+use serde::{Deserialize, Serialize};
+
+use super::simd::Simd;
+
+/// An element-wise non-linearity.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activation {
+    /// `x`
+    #[default]
+    Identity,
+    /// `max(x, 0)`
+    Relu,
+    /// `x` where it is positive, and `x` times this slope elsewhere.
+    LeakyRelu(f32),
+    /// `x * sigmoid(x)`
+    Silu,
+}
+
+impl Activation {
+    /// Applies the activation with plain Candle ops, which pass gradients.
+    pub fn apply(self, x: &Tensor) -> Result<Tensor> {
+        match self {
+            Self::Identity => Ok(x.clone()),
+            Self::Relu => relu(x),
+            Self::LeakyRelu(slope) => {
+                relu(x)?.affine(f64::from(1.0 - slope), 0.0)? + x.affine(slope.into(), 0.0)?
+            }
+            Self::Silu => x.silu(),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn vector<S: Simd>(self, simd: S, x: S::Vector) -> S::Vector {
+        // Zero comes first: on x86 the second operand wins against NaN, which must not be hidden.
+        let zero = simd.splat(0.0);
+        match self {
+            Self::Identity => x,
+            Self::Relu => simd.max(zero, x),
+            Self::LeakyRelu(slope) => simd.mul_add(simd.min(zero, x), simd.splat(slope), simd.max(zero, x)),
+            Self::Silu => simd.mul(x, simd.sigmoid(x)),
+        }
+    }
+}
+
+/// Candle's own passes a gradient at exactly zero, where an absent input and a zero bias put it.
+fn relu(x: &Tensor) -> Result<Tensor> {
+    if x.track_op() { x * x.detach().gt(0.0)?.to_dtype(x.dtype())? } else { x.relu() }
+}

@@ -1,0 +1,119 @@
+//! Memory for kernels: aligned weights, reused scratch, and outputs that are written only once.
+
+use std::cell::RefCell;
+use std::ops::{Deref, DerefMut};
+use std::sync::Once;
+
+/// Values in a cache line.
+pub(super) const LINE: usize = 16;
+
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+struct Line([f32; LINE]);
+
+/// Values that start on a cache line, so that no vector straddles two.
+#[derive(Default)]
+pub(super) struct Aligned(Vec<Line>);
+
+impl Aligned {
+    /// At least `len` zeros.
+    pub(super) fn zeros(len: usize) -> Self {
+        Self(vec![Line([0.0; LINE]); len.div_ceil(LINE)])
+    }
+}
+
+impl Deref for Aligned {
+    type Target = [f32];
+
+    fn deref(&self) -> &[f32] {
+        // SAFETY: a `Line` is `LINE` values with no padding.
+        unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len() * LINE) }
+    }
+}
+
+impl DerefMut for Aligned {
+    fn deref_mut(&mut self) -> &mut [f32] {
+        // SAFETY: a `Line` is `LINE` values with no padding.
+        unsafe { std::slice::from_raw_parts_mut(self.0.as_mut_ptr().cast(), self.0.len() * LINE) }
+    }
+}
+
+thread_local! {
+    /// Ordered by size.
+    static SPARE: RefCell<Vec<Aligned>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Working memory with arbitrary contents, which goes back to its thread when dropped.
+pub(super) struct Scratch {
+    memory: Aligned,
+    len: usize,
+}
+
+impl Scratch {
+    pub(super) fn new(len: usize) -> Self {
+        let memory = SPARE.with_borrow_mut(|spare| {
+            // The smallest that fits. Failing that the largest makes way, so the total stays bounded.
+            let index = spare.partition_point(|memory| memory.len() < len);
+            if index < spare.len() { Some(spare.remove(index)) } else { spare.pop().and(None) }
+        });
+        Self { memory: memory.unwrap_or_else(|| Aligned::zeros(len)), len }
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let memory = std::mem::take(&mut self.memory);
+        SPARE.with_borrow_mut(|spare| {
+            spare.insert(spare.partition_point(|other| other.len() < memory.len()), memory)
+        });
+    }
+}
+
+impl Deref for Scratch {
+    type Target = [f32];
+
+    fn deref(&self) -> &[f32] {
+        &self.memory[..self.len]
+    }
+}
+
+impl DerefMut for Scratch {
+    fn deref_mut(&mut self) -> &mut [f32] {
+        &mut self.memory[..self.len]
+    }
+}
+
+/// The start of an output that several threads write, each its own part.
+#[derive(Clone, Copy)]
+pub(super) struct Output(*mut f32);
+
+// SAFETY: using the pointer is unsafe, and those who do keep to disjoint parts.
+unsafe impl Sync for Output {}
+
+impl Output {
+    /// Allocates `len` values for `fill` to write, without the cost of zeroing them.
+    ///
+    /// # Safety
+    /// `fill` must write all of them.
+    pub(super) unsafe fn collect(len: usize, fill: impl FnOnce(Self)) -> Vec<f32> {
+        // glibc gives large blocks back to the system when they are freed, and every layer then
+        // faults its output in again. Freeing one larger block, never touched, stops that.
+        static KEEP_FREED_MEMORY: Once = Once::new();
+        KEEP_FREED_MEMORY.call_once(|| drop(std::hint::black_box(Vec::<u8>::with_capacity(31 << 20))));
+
+        let mut values = Vec::with_capacity(len);
+        fill(Self(values.as_mut_ptr()));
+        // SAFETY: the caller vouches that all were written.
+        unsafe { values.set_len(len) };
+        values
+    }
+
+    pub(super) fn over(values: &mut [f32]) -> Self {
+        Self(values.as_mut_ptr())
+    }
+
+    #[inline(always)]
+    pub(super) fn at(self, index: usize) -> *mut f32 {
+        self.0.wrapping_add(index)
+    }
+}

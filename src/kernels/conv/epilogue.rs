@@ -1,0 +1,117 @@
+//! What happens to a convolution's sums before they are stored.
+
+use std::ops::Range;
+
+use candle_core::{Result, Tensor};
+
+use crate::kernels::Activation;
+use crate::kernels::buffer::Output;
+use crate::kernels::matmul::Panel;
+use crate::kernels::simd::Simd;
+
+/// Where a residual joins the output.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Residual {
+    /// As in ResNet.
+    #[default]
+    BeforeActivation,
+    /// As in YOLO.
+    AfterActivation,
+}
+
+/// The steps that follow a convolution and its bias.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Fusion {
+    /// Applied to every output.
+    pub activation: Activation,
+    /// Where a residual is added, if one is given.
+    pub residual: Residual,
+}
+
+impl Fusion {
+    /// Takes the same steps with plain Candle ops, which pass gradients.
+    pub fn apply(self, sums: &Tensor, residual: Option<&Tensor>) -> Result<Tensor> {
+        match (residual, self.residual) {
+            (None, _) => self.activation.apply(sums),
+            (Some(residual), Residual::BeforeActivation) => self.activation.apply(&(sums + residual)?),
+            (Some(residual), Residual::AfterActivation) => self.activation.apply(sums)? + residual,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Epilogue<'a> {
+    /// Padded by a vector.
+    pub bias: &'a [f32],
+    pub residual: Option<&'a [f32]>,
+    pub fusion: Fusion,
+    pub output: Output,
+    pub channels: usize,
+}
+
+impl Epilogue<'_> {
+    /// Asks for the memory that storing this pixel and channel will need.
+    #[inline(always)]
+    pub(super) fn prefetch<S: Simd>(&self, simd: S, pixel: usize, channel: usize) {
+        simd.prefetch(self.output.at(pixel * self.channels + channel));
+        if let Some(residual) = self.residual {
+            simd.prefetch(residual.as_ptr().wrapping_add(pixel * self.channels + channel));
+        }
+    }
+
+    /// Finishes and stores a panel's sums for a run of pixels.
+    ///
+    /// # Safety
+    /// `sums` must have a row as wide as the panel for each pixel, and only this thread may write
+    /// that part of the output.
+    #[inline(always)]
+    pub(super) unsafe fn store_panel<S: Simd>(
+        self,
+        simd: S,
+        sums: *const f32,
+        pixels: Range<usize>,
+        panel: &Panel,
+    ) {
+        for (row, pixel) in pixels.enumerate() {
+            for vector in 0..panel.width / S::LANES {
+                let column = vector * S::LANES;
+                // SAFETY: the caller vouches for both.
+                unsafe {
+                    self.store(
+                        simd,
+                        simd.load(sums.add(row * panel.width + column)),
+                        pixel,
+                        panel.columns.start + column,
+                    )
+                };
+            }
+        }
+    }
+
+    /// Finishes and stores the sums of one pixel from `channel` on. Lanes past the last channel
+    /// are dropped.
+    ///
+    /// # Safety
+    /// `pixel` and `channel` must be inside the output, in a part that only this thread writes.
+    #[inline(always)]
+    pub(super) unsafe fn store<S: Simd>(&self, simd: S, sums: S::Vector, pixel: usize, channel: usize) {
+        let (index, lanes) = (pixel * self.channels + channel, S::LANES.min(self.channels - channel));
+        let Fusion { activation, residual: order } = self.fusion;
+        // SAFETY: the bias is padded, the residual is as long as the output, and the caller
+        // vouches for the position.
+        unsafe {
+            let sums = simd.add(sums, simd.load(self.bias.as_ptr().add(channel)));
+            let value = match self.residual {
+                None => activation.vector(simd, sums),
+                Some(residual) => {
+                    let residual = simd.load_first(residual.as_ptr().add(index), lanes);
+                    match order {
+                        Residual::BeforeActivation => activation.vector(simd, simd.add(sums, residual)),
+                        Residual::AfterActivation => simd.add(activation.vector(simd, sums), residual),
+                    }
+                }
+            };
+            simd.store_first(self.output.at(index), value, lanes);
+        }
+    }
+}

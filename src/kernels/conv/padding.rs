@@ -1,0 +1,67 @@
+//! An input with its zero padding written out, so that every window has the same layout.
+
+use rayon::prelude::*;
+
+use crate::kernels::buffer::Scratch;
+use crate::kernels::geometry::Sweep;
+
+/// Copying fewer values than this is not worth another thread.
+const VALUES_PER_JOB: usize = 1 << 15;
+
+pub(super) struct Padded<'a> {
+    input: &'a [f32],
+    copy: Option<Scratch>,
+    /// From one sample, frame, row and pixel to the next.
+    pub strides: [usize; 4],
+    /// The same for the windows' corners.
+    window_strides: [usize; 4],
+}
+
+impl<'a> Padded<'a> {
+    pub(super) fn new(input: &'a [f32], sweep: &Sweep) -> Self {
+        let [frames, height, width] = sweep.padded();
+        let row = width * sweep.channels;
+        let strides = [frames * height * row, height * row, row, sweep.channels];
+        let [t, y, x] = sweep.geometry.stride;
+        let copy = (sweep.geometry.padding != [0; 3]).then(|| {
+            let mut copy = Scratch::new(sweep.batch * strides[0]);
+            write_padded(input, sweep, &mut copy);
+            copy
+        });
+        Self {
+            input,
+            copy,
+            strides,
+            window_strides: [strides[0], t * strides[1], y * strides[2], x * strides[3]],
+        }
+    }
+
+    pub(super) fn values(&self) -> &[f32] {
+        self.copy.as_deref().unwrap_or(self.input)
+    }
+
+    /// The index of the first value in the window of an output pixel.
+    #[inline(always)]
+    pub(super) fn corner(&self, [sample, t, y]: [usize; 3], x: usize) -> usize {
+        let strides = self.window_strides;
+        sample * strides[0] + t * strides[1] + y * strides[2] + x * strides[3]
+    }
+}
+
+fn write_padded(input: &[f32], sweep: &Sweep, padded: &mut [f32]) {
+    let ([frames, height, width], padding) = (sweep.padded(), sweep.geometry.padding);
+    let (row_len, margin) = (width * sweep.channels, padding[2] * sweep.channels);
+    let inside = |axis: usize, position: usize| {
+        position.checked_sub(padding[axis]).filter(|&at| at < sweep.input[axis])
+    };
+    let rows = padded.par_chunks_mut(row_len).with_min_len(VALUES_PER_JOB.div_ceil(row_len));
+    rows.enumerate().for_each(|(index, row)| {
+        let (Some(t), Some(y)) = (inside(0, index / height % frames), inside(1, index % height)) else {
+            return row.fill(0.0);
+        };
+        let start = sweep.input_row_start(index / height / frames, t, y) * sweep.channels;
+        row[..margin].fill(0.0);
+        row[margin..row_len - margin].copy_from_slice(&input[start..][..row_len - 2 * margin]);
+        row[row_len - margin..].fill(0.0);
+    });
+}

@@ -1,0 +1,73 @@
+//! Pointwise convolution: a plain matrix product, whose input channels may lie in several tensors.
+
+use super::epilogue::Epilogue;
+use crate::kernels::buffer::Scratch;
+use crate::kernels::matmul::{Panels, Runs, TILE_ROWS, Tile, share_of_upcoming};
+use crate::kernels::simd::Simd;
+use crate::kernels::tasks::{Tasks, run_all};
+
+/// A task's sums stay in the first-level cache.
+const MAX_TILES: usize = 16;
+
+/// # Safety
+/// Each of the `parts` must have `pixels` pixels, and together as many channels as the weights
+/// have rows. The epilogue must have those pixels, and a channel for each column of the weights.
+pub(super) unsafe fn convolve(weights: &Panels, pixels: usize, parts: &[&[f32]], epilogue: Epilogue) {
+    let group_pixels = weights.rows_per_task(pixels, MAX_TILES);
+    run_all(weights.set, &Pointwise { weights, pixels, parts, epilogue, group_pixels });
+}
+
+/// A task multiplies one group of pixels by one panel.
+struct Pointwise<'a> {
+    weights: &'a Panels,
+    pixels: usize,
+    parts: &'a [&'a [f32]],
+    epilogue: Epilogue<'a>,
+    group_pixels: usize,
+}
+
+impl Tasks for Pointwise<'_> {
+    fn count(&self) -> usize {
+        self.pixels.div_ceil(self.group_pixels) * self.weights.count()
+    }
+
+    #[inline(always)]
+    unsafe fn run<S: Simd>(&self, simd: S, task: usize) {
+        let panel = self.weights.panel(task % self.weights.count());
+        let start = task / self.weights.count() * self.group_pixels;
+        let end = self.pixels.min(start + self.group_pixels);
+        let mut scratch = Scratch::new(self.group_pixels * panel.width);
+        let sums = scratch.as_mut_ptr();
+
+        let mut weights = panel.values;
+        for (index, part) in self.parts.iter().enumerate() {
+            let channels = part.len() / self.pixels;
+            let block;
+            (block, weights) = weights.split_at(channels * panel.width);
+            for first in (start..end).step_by(TILE_ROWS) {
+                let tile = Tile {
+                    rows: std::array::from_fn(|row| {
+                        part.as_ptr().wrapping_add((first + row).min(end - 1) * channels)
+                    }),
+                    rows_used: end - first,
+                    runs: Runs { count: 1, len: channels, stride: 0, step: 1 },
+                    weights: block.as_ptr(),
+                    width: panel.width,
+                    sums: sums.wrapping_add((first - start) * panel.width),
+                    accumulate: index > 0,
+                    upcoming: share_of_upcoming(
+                        weights.as_ptr(),
+                        channels,
+                        panel.width,
+                        (first - start) / TILE_ROWS,
+                    ),
+                };
+                // SAFETY: the rows are pixels of the part, the block has a row for each of its
+                // channels, and the scratch holds whole tiles.
+                unsafe { tile.multiply(simd) };
+            }
+        }
+        // SAFETY: these sums were written above, and are this task's part of the output.
+        unsafe { self.epilogue.store_panel(simd, sums, start..end, &panel) };
+    }
+}

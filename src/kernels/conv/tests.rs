@@ -1,0 +1,214 @@
+//! Every instruction set against the composed version, and that against Candle's `conv2d`.
+
+use candle_core::Var;
+use proptest::prelude::*;
+
+use super::*;
+use crate::kernels::Activation;
+use crate::kernels::geometry::strategy::geometry_and_input;
+use crate::kernels::testing::{assert_close, assert_same_gradients, flat, noise, seeded};
+
+#[derive(Clone, Debug)]
+struct Problem {
+    geometry: Geometry,
+    groups: Groups,
+    input: [usize; 5],
+    outputs: usize,
+}
+
+impl Problem {
+    fn weight(&self) -> Tensor {
+        let inputs = if self.groups == Groups::Dense { self.input[4] } else { 1 };
+        let [t, h, w] = self.geometry.kernel;
+        (noise(&[self.outputs, inputs, t, h, w], 1) / ((inputs * t * h * w) as f64).sqrt()).unwrap()
+    }
+
+    fn run(&self, set: Option<InstructionSet>, fusion: Fusion, with_residual: bool) -> Tensor {
+        let conv = PackedConv::with_instructions(
+            set,
+            &self.weight(),
+            &noise(self.outputs, 2),
+            self.geometry,
+            self.groups,
+            fusion,
+        );
+        let shape = Sweep::new(self.geometry, &self.input).unwrap().output_shape(self.outputs);
+        let residual = with_residual.then(|| noise(shape, 3));
+        conv.unwrap().forward(&noise(&self.input, 4), residual.as_ref()).unwrap()
+    }
+}
+
+fn any_window(groups: Groups) -> impl Strategy<Value = Problem> {
+    (geometry_and_input(), 1..3usize, 1..40usize, 1..90usize).prop_map(
+        move |((geometry, [t, h, w]), batch, inputs, outputs)| {
+            let inputs = if groups == Groups::Dense { inputs } else { outputs };
+            Problem { geometry, groups, input: [batch, t, h, w, inputs], outputs }
+        },
+    )
+}
+
+fn winograd_window() -> impl Strategy<Value = Problem> {
+    let frames = prop_oneof![4 => 3..6usize, 1 => 17..36usize];
+    (
+        1..4usize,
+        [0..3usize, 0..3, 0..3],
+        (1..3usize, frames, 3..15usize, 3..15usize),
+        16..36usize,
+        1..140usize,
+    )
+        .prop_map(|(time_taps, [t, y, x], (batch, frames, height, width), inputs, outputs)| Problem {
+            geometry: Geometry { kernel: [time_taps, 3, 3], stride: [1; 3], padding: [t % time_taps, y, x] },
+            groups: Groups::Dense,
+            input: [batch, frames, height, width, inputs],
+            outputs,
+        })
+        .prop_filter("too small", |problem| {
+            winograd::pays(&Sweep::new(problem.geometry, &problem.input).unwrap(), problem.outputs)
+        })
+}
+
+fn any_problem() -> impl Strategy<Value = Problem> {
+    let pointwise =
+        any_window(Groups::Dense).prop_map(|problem| Problem { geometry: Geometry::POINT, ..problem });
+    let sliding = (any_window(Groups::Depthwise), 1..3usize)
+        .prop_map(|(problem, stride)| Problem { geometry: Geometry::square(3, stride), ..problem });
+    prop_oneof![
+        any_window(Groups::Dense),
+        any_window(Groups::Depthwise),
+        winograd_window(),
+        pointwise,
+        sliding
+    ]
+}
+
+fn any_fusion() -> impl Strategy<Value = Fusion> {
+    let activations =
+        vec![Activation::Identity, Activation::Relu, Activation::LeakyRelu(0.1), Activation::Silu];
+    let residuals = vec![Residual::BeforeActivation, Residual::AfterActivation];
+    (prop::sample::select(activations), prop::sample::select(residuals))
+        .prop_map(|(activation, residual)| Fusion { activation, residual })
+}
+
+proptest! {
+    #![proptest_config(seeded(150))]
+
+    #[test]
+    fn kernels_equal_the_composed_version(problem in any_problem(), fusion in any_fusion(), residual: bool) {
+        let expected = problem.run(None, fusion, residual);
+        for set in InstructionSet::available() {
+            assert_close(&problem.run(Some(set), fusion, residual), &expected, 1e-5);
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(40))]
+
+    #[test]
+    fn the_thread_count_changes_no_bit(problem in any_problem()) {
+        let on_threads = |threads| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            flat(&pool.install(|| problem.run(Some(InstructionSet::best()), Fusion::default(), false)))
+        };
+        let alone = on_threads(1);
+        prop_assert_eq!(&on_threads(2), &alone);
+        prop_assert_eq!(&on_threads(7), &alone);
+    }
+
+    #[test]
+    fn gradients_equal_those_of_the_composed_version(problem in prop_oneof![any_window(Groups::Dense), winograd_window()]) {
+        let filter = Filter::new(&problem.weight(), problem.geometry, problem.groups).unwrap();
+        assert_same_gradients(
+            [noise(&problem.input, 4), problem.weight()],
+            |set, [input, weight]| gradient::on_instructions(Some(set), input, weight, filter),
+            |[input, weight]| gradient::on_instructions(None, input, weight, filter),
+        );
+    }
+
+    #[test]
+    fn the_composed_version_equals_candles_conv2d(size in 1..6usize, stride in 1..4usize, depthwise: bool) {
+        let (groups, inputs, group_count) = if depthwise { (Groups::Depthwise, 1, 5) } else { (Groups::Dense, 5, 1) };
+        let (input, weight) = (noise((2, 9, 8, 5), 1), noise((5, inputs, size, size), 2));
+        let geometry = Geometry::square(size, stride);
+        let actual = gradient::on_instructions(None, &input, &weight, Filter::new(&weight, geometry, groups).unwrap()).unwrap();
+        let planar = input.permute((0, 3, 1, 2)).unwrap().contiguous().unwrap();
+        let expected = planar.conv2d(&weight, size / 2, stride, 1, group_count).unwrap();
+        assert_close(&actual, &expected.permute((0, 2, 3, 1)).unwrap(), 1e-5);
+    }
+}
+
+#[test]
+fn parts_are_read_as_if_they_were_joined() {
+    let parts = [5, 32, 19].map(|channels| noise((2, 9, 13, channels), channels as u64));
+    for size in [1, 3] {
+        let (weight, bias) = (noise((70, 56, size, size), 1), noise(70, 2));
+        let conv = |set| {
+            PackedConv::with_instructions(
+                set,
+                &weight,
+                &bias,
+                Geometry::square(size, 1),
+                Groups::Dense,
+                Fusion::default(),
+            )
+            .unwrap()
+        };
+        let expected = conv(None).forward(&Tensor::cat(&parts, 3).unwrap(), None).unwrap();
+        for set in InstructionSet::available() {
+            assert_close(&conv(Some(set)).forward_joined(&parts).unwrap(), &expected, 1e-5);
+            assert!(conv(Some(set)).forward_joined(&parts[1..]).is_err());
+        }
+    }
+}
+
+#[test]
+fn windows_deeper_than_a_block_of_weights_are_summed_whole() {
+    let problem = Problem {
+        geometry: Geometry::centred([3; 3], [2; 3]),
+        groups: Groups::Dense,
+        input: [1, 3, 7, 7, 230],
+        outputs: 20,
+    };
+    let expected = problem.run(None, Fusion::default(), false);
+    assert_close(&problem.run(Some(InstructionSet::best()), Fusion::default(), false), &expected, 1e-5);
+}
+
+#[test]
+fn silu_is_accurate_far_from_zero() {
+    let values = Tensor::arange_step(-200f32, 200.0, 0.37, &candle_core::Device::Cpu).unwrap();
+    let one = noise((1, 1, 1), 0).ones_like().unwrap();
+    let fusion = Fusion { activation: Activation::Silu, ..Fusion::default() };
+    for set in InstructionSet::available() {
+        let conv = PackedConv::with_instructions(
+            Some(set),
+            &one,
+            &noise(1, 0).zeros_like().unwrap(),
+            Geometry::POINT,
+            Groups::Dense,
+            fusion,
+        );
+        let actual = conv.unwrap().forward(&values.reshape((1, (), 1)).unwrap(), None).unwrap();
+        for (x, actual) in flat(&values).into_iter().zip(flat(&actual)) {
+            let expected = f64::from(x) / (1.0 + f64::from(-x).exp());
+            assert!((f64::from(actual) - expected).abs() <= 1e-6 * expected.abs() + 1e-30, "{set} at {x}");
+        }
+    }
+}
+
+#[test]
+fn inputs_that_do_not_fit_are_refused() {
+    let conv = PackedConv::new(
+        &noise((4, 3, 3, 3), 1),
+        &noise(4, 2),
+        Geometry::square(3, 1),
+        Groups::Dense,
+        Fusion::default(),
+    )
+    .unwrap();
+    let refusal = |input: &Tensor, residual| conv.forward(input, residual).unwrap_err().to_string();
+    let (good, small) = (noise((1, 5, 5, 3), 3), noise((1, 4, 5, 4), 3));
+    assert!(refusal(&noise((1, 5, 5, 2), 3), None).contains("over 3 channels"));
+    assert!(refusal(&noise((1, 0, 5, 3), 3), None).contains("does not fit"));
+    assert!(refusal(&good, Some(&small)).contains("residual of shape"));
+    assert!(refusal(&Var::from_tensor(&good).unwrap(), None).contains("passes no gradient"));
+}

@@ -1,0 +1,176 @@
+//! How a window slides over a clip, and the sizes that follow from it.
+
+use std::ops::Range;
+
+use candle_core::{Result, Shape, bail};
+
+/// The size, stride and zero padding of a sliding window, each as (time, height, width).
+///
+/// It applies to channels-last tensors: `(N, T, H, W, C)`, or `(N, H, W, C)` or `(N, W, C)` as if
+/// the missing axes had length 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Geometry {
+    /// The window's size.
+    pub kernel: [usize; 3],
+    /// The step from one window to the next.
+    pub stride: [usize; 3],
+    /// What is added at both ends of each axis. It must be smaller than the kernel.
+    pub padding: [usize; 3],
+}
+
+impl Geometry {
+    /// One pixel at a time.
+    pub const POINT: Self = Self::centred([1; 3], [1; 3]);
+
+    /// A window padded by half its size, which at stride 1 keeps the input's size if it is odd.
+    pub const fn centred(kernel: [usize; 3], stride: [usize; 3]) -> Self {
+        Self { kernel, stride, padding: [kernel[0] / 2, kernel[1] / 2, kernel[2] / 2] }
+    }
+
+    /// A centred square over height and width.
+    pub const fn square(size: usize, stride: usize) -> Self {
+        Self::centred([1, size, size], [1, stride, stride])
+    }
+
+    /// Squares that cover a picture without padding or overlap.
+    pub const fn tiles(size: usize) -> Self {
+        Self { kernel: [1, size, size], stride: [1, size, size], padding: [0; 3] }
+    }
+
+    /// The number of pixels in the window.
+    pub const fn taps(&self) -> usize {
+        self.kernel[0] * self.kernel[1] * self.kernel[2]
+    }
+}
+
+/// A window together with an input that it is known to fit.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Sweep {
+    pub geometry: Geometry,
+    pub batch: usize,
+    pub input: [usize; 3],
+    pub output: [usize; 3],
+    pub channels: usize,
+    rank: usize,
+}
+
+impl Sweep {
+    pub(super) fn new(geometry: Geometry, dims: &[usize]) -> Result<Self> {
+        let (batch, input, channels) = match *dims {
+            [n, t, h, w, c] => (n, [t, h, w], c),
+            [n, h, w, c] => (n, [1, h, w], c),
+            [n, w, c] => (n, [1, 1, w], c),
+            _ => bail!("expected a tensor of shape (N, [[T,] H,] W, C), and got {dims:?}"),
+        };
+        let mut output = [0; 3];
+        for axis in 0..3 {
+            let (kernel, stride, padding) =
+                (geometry.kernel[axis], geometry.stride[axis], geometry.padding[axis]);
+            let padded = input[axis] + 2 * padding;
+            let absent = axis + dims.len() < 5;
+            if dims.contains(&0)
+                || stride == 0
+                || padding >= kernel
+                || kernel > padded
+                || (absent && kernel > 1)
+            {
+                bail!("{geometry:?} does not fit a tensor of shape {dims:?}");
+            }
+            output[axis] = (padded - kernel) / stride + 1;
+        }
+        Ok(Self { geometry, batch, input, output, channels, rank: dims.len() })
+    }
+
+    pub(super) fn input_pixels(&self) -> usize {
+        self.batch * self.input.iter().product::<usize>()
+    }
+
+    pub(super) fn output_pixels(&self) -> usize {
+        self.batch * self.output.iter().product::<usize>()
+    }
+
+    pub(super) fn output_shape(&self, channels: usize) -> Shape {
+        Shape::from([&[self.batch], &self.output[5 - self.rank..], &[channels]].concat())
+    }
+
+    /// A kernel's name for a profile, and its arithmetic if each output reads `inputs` channels.
+    pub(super) fn describe(&self, algorithm: &str, inputs: usize, outputs: usize) -> (String, usize) {
+        let join = |sizes: [usize; 3]| {
+            sizes[5 - self.rank..].iter().map(usize::to_string).collect::<Vec<_>>().join("x")
+        };
+        let (kernel, size, stride) = (join(self.geometry.kernel), join(self.input), self.geometry.stride[2]);
+        let name = format!("{algorithm} {kernel}/{stride}, {} to {outputs} on {size}", self.channels);
+        (name, 2 * self.output_pixels() * self.geometry.taps() * inputs * outputs)
+    }
+
+    /// The input's size with its padding.
+    pub(super) fn padded(&self) -> [usize; 3] {
+        std::array::from_fn(|axis| self.input[axis] + 2 * self.geometry.padding[axis])
+    }
+
+    /// The taps along `axis` that fall on the input, not its padding, at this output position.
+    #[inline(always)]
+    pub(super) fn taps_inside(&self, axis: usize, position: usize) -> Range<usize> {
+        let start = position * self.geometry.stride[axis];
+        let padding = self.geometry.padding[axis];
+        padding.saturating_sub(start)..self.geometry.kernel[axis].min(self.input[axis] + padding - start)
+    }
+
+    /// The input position along `axis` of one of [`Sweep::taps_inside`].
+    #[inline(always)]
+    pub(super) fn source(&self, axis: usize, position: usize, tap: usize) -> usize {
+        position * self.geometry.stride[axis] + tap - self.geometry.padding[axis]
+    }
+
+    /// The sample, frame and row of the output's `index`th row of pixels.
+    #[inline(always)]
+    pub(super) fn output_row(&self, index: usize) -> [usize; 3] {
+        let [frames, height, _] = self.output;
+        [index / height / frames, index / height % frames, index % height]
+    }
+
+    /// The index of the first pixel in a row of the input.
+    #[inline(always)]
+    pub(super) fn input_row_start(&self, sample: usize, frame: usize, row: usize) -> usize {
+        ((sample * self.input[0] + frame) * self.input[1] + row) * self.input[2]
+    }
+}
+
+/// Runs `$body` for each tap of one window that is inside the input, with the tap's index in the
+/// window and its pixel's in the input. It is a macro because a closure would lose the instruction set.
+macro_rules! for_each_tap {
+    ($sweep:expr, $row:expr, $x:expr, ($tap:ident, $pixel:ident) => $body:block) => {
+        let ([sample, t, y], [_, height, width]) = ($row, $sweep.geometry.kernel);
+        for dt in $sweep.taps_inside(0, t) {
+            for dy in $sweep.taps_inside(1, y) {
+                let start = $sweep.input_row_start(sample, $sweep.source(0, t, dt), $sweep.source(1, y, dy));
+                for dx in $sweep.taps_inside(2, $x) {
+                    let ($tap, $pixel) = ((dt * height + dy) * width + dx, start + $sweep.source(2, $x, dx));
+                    $body
+                }
+            }
+        }
+    };
+}
+pub(super) use for_each_tap;
+
+#[cfg(test)]
+pub(super) mod strategy {
+    use proptest::prelude::*;
+
+    use super::Geometry;
+
+    /// Any window, and the size of an input that it fits.
+    pub fn geometry_and_input() -> impl Strategy<Value = (Geometry, [usize; 3])> {
+        let axis = |kernel: usize, extra: usize| {
+            (1..=kernel, 1..=3usize, 0..kernel, 0..extra).prop_map(|(kernel, stride, padding, extra)| {
+                let padding = padding % kernel;
+                [kernel, stride, padding, kernel.saturating_sub(2 * padding).max(1) + extra]
+            })
+        };
+        (axis(3, 4), axis(4, 9), axis(5, 13)).prop_map(|(t, h, w)| {
+            let field = |index: usize| [t[index], h[index], w[index]];
+            (Geometry { kernel: field(0), stride: field(1), padding: field(2) }, field(3))
+        })
+    }
+}

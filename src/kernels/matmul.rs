@@ -1,0 +1,175 @@
+//! The register tile at the heart of every dense convolution, and the layout of its weights.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::buffer::{Aligned, LINE};
+use super::simd::{InstructionSet, Simd, Vectorized};
+
+/// Rows in a tile of sums.
+pub(super) const TILE_ROWS: usize = 6;
+
+/// A `depth` x `columns` matrix cut into panels one tile wide, each stored row by row.
+///
+/// The last panel is padded with zeros to whole vectors.
+pub(super) struct Panels {
+    pub set: InstructionSet,
+    pub depth: usize,
+    pub columns: usize,
+    values: Aligned,
+}
+
+/// One panel of [`Panels`].
+pub(super) struct Panel<'a> {
+    pub columns: Range<usize>,
+    /// Values in a row, padding included.
+    pub width: usize,
+    pub values: &'a [f32],
+}
+
+impl Panels {
+    /// Calls `fill` with each panel's index, columns, width and zeroed values.
+    pub(super) fn new(
+        set: InstructionSet,
+        depth: usize,
+        columns: usize,
+        fill: impl Fn(usize, Range<usize>, usize, &mut [f32]) + Sync,
+    ) -> Self {
+        let len = depth * columns.next_multiple_of(set.lanes());
+        let mut values = Aligned::zeros(len);
+        let panels = values[..len].par_chunks_mut(depth * set.tile_width());
+        panels.enumerate().for_each(|(index, panel)| {
+            let first = index * set.tile_width();
+            fill(index, first..columns.min(first + set.tile_width()), panel.len() / depth, panel);
+        });
+        Self { set, depth, columns, values }
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.columns.div_ceil(self.set.tile_width())
+    }
+
+    /// How many of the left matrix's `rows` to multiply by one panel in a task: whole tiles, at most
+    /// `max_tiles`, and few enough that every thread has work.
+    pub(super) fn rows_per_task(&self, rows: usize, max_tiles: usize) -> usize {
+        let tiles = rows.div_ceil(TILE_ROWS);
+        let groups_for_threads = (2 * rayon::current_num_threads()).div_ceil(self.count());
+        tiles.div_ceil(tiles.div_ceil(max_tiles).max(groups_for_threads)) * TILE_ROWS
+    }
+
+    #[inline(always)]
+    pub(super) fn panel(&self, index: usize) -> Panel<'_> {
+        let first = index * self.set.tile_width();
+        let columns = first..self.columns.min(first + self.set.tile_width());
+        let width = columns.len().next_multiple_of(self.set.lanes());
+        Panel { values: &self.values[first * self.depth..][..width * self.depth], columns, width }
+    }
+}
+
+/// Where the values of one row of the left matrix lie: `count` runs of `len` values each.
+///
+/// This lets a row be a window of a picture, so no patch matrix is ever built.
+#[derive(Clone, Copy)]
+pub(super) struct Runs {
+    pub count: usize,
+    pub len: usize,
+    /// From the start of one run to the start of the next.
+    pub stride: usize,
+    /// From one value of a run to the next.
+    pub step: usize,
+}
+
+/// The product of up to [`TILE_ROWS`] rows with part of a panel.
+pub(super) struct Tile {
+    /// The first value of each row. Spare ones repeat a row that is in use.
+    pub rows: [*const f32; TILE_ROWS],
+    pub rows_used: usize,
+    pub runs: Runs,
+    /// One row of `width` values for each value of the runs.
+    pub weights: *const f32,
+    pub width: usize,
+    /// `TILE_ROWS` rows of `width` values.
+    pub sums: *mut f32,
+    /// Whether to add to the sums, not replace them.
+    pub accumulate: bool,
+    /// Weights that a later tile needs. One cache line is fetched for each row multiplied.
+    pub upcoming: *const f32,
+}
+
+/// Shares the fetching of the `depth` rows of weights that start at `next` among the first few
+/// tiles that are multiplied before them, so that memory is read while the cores are busy.
+#[inline(always)]
+pub(super) fn share_of_upcoming(next: *const f32, depth: usize, width: usize, tile: usize) -> *const f32 {
+    next.wrapping_add(tile.min(width.div_ceil(LINE) - 1) * depth * LINE)
+}
+
+impl Tile {
+    /// # Safety
+    /// The pointers must be valid for what their fields describe, and `width` a whole number of
+    /// vectors that is at most `S::TILE_VECTORS`.
+    #[inline(always)]
+    pub(super) unsafe fn multiply<S: Simd>(&self, simd: S) {
+        match self.rows_used {
+            ..=2 => self.with_rows::<S, 2>(simd),
+            3 | 4 => self.with_rows::<S, 4>(simd),
+            _ => self.with_rows::<S, TILE_ROWS>(simd),
+        }
+    }
+
+    #[inline(always)]
+    fn with_rows<S: Simd, const ROWS: usize>(&self, simd: S) {
+        match self.width / S::LANES {
+            1 => simd.vectorize(Sized::<ROWS, 1>(self)),
+            3 if S::TILE_VECTORS > 2 => simd.vectorize(Sized::<ROWS, 3>(self)),
+            4 if S::TILE_VECTORS > 2 => simd.vectorize(Sized::<ROWS, 4>(self)),
+            _ => simd.vectorize(Sized::<ROWS, 2>(self)),
+        }
+    }
+}
+
+/// A tile whose size is a constant, so that its sums stay in registers.
+struct Sized<'a, const ROWS: usize, const VECTORS: usize>(&'a Tile);
+
+impl<const ROWS: usize, const VECTORS: usize> Vectorized for Sized<'_, ROWS, VECTORS> {
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "constant indices are what gets unrolled")]
+    fn run<S: Simd>(self, simd: S) {
+        let Tile { rows, runs, mut weights, sums: memory, accumulate, mut upcoming, .. } = *self.0;
+        let mut sums = [[simd.splat(0.0); VECTORS]; ROWS];
+        // SAFETY: only `Tile::multiply` gets here, and its caller vouches for every pointer.
+        unsafe {
+            if accumulate {
+                for row in 0..ROWS {
+                    for vector in 0..VECTORS {
+                        sums[row][vector] = simd.load(memory.add((row * VECTORS + vector) * S::LANES));
+                    }
+                }
+            }
+            for run in 0..runs.count {
+                let mut offset = run * runs.stride;
+                for _ in 0..runs.len {
+                    let mut right = [simd.splat(0.0); VECTORS];
+                    for vector in 0..VECTORS {
+                        right[vector] = simd.load(weights.add(vector * S::LANES));
+                    }
+                    for row in 0..ROWS {
+                        let left = simd.splat(*rows[row].add(offset));
+                        for vector in 0..VECTORS {
+                            sums[row][vector] = simd.mul_add(left, right[vector], sums[row][vector]);
+                        }
+                    }
+                    simd.prefetch(upcoming);
+                    upcoming = upcoming.wrapping_add(LINE);
+                    weights = weights.add(VECTORS * S::LANES);
+                    offset += runs.step;
+                }
+            }
+            for row in 0..ROWS {
+                for vector in 0..VECTORS {
+                    simd.store(memory.add((row * VECTORS + vector) * S::LANES), sums[row][vector]);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Max pooling with padding, which Candle's lacks.
+
+use candle_core::{CpuStorage, CustomOp1, Layout, Result, Shape, Tensor};
+use rayon::prelude::*;
+
+use super::buffer::Output;
+use super::geometry::{Geometry, Sweep, for_each_tap};
+use super::profile::timed;
+use super::simd::{InstructionSet, Simd};
+use super::tasks::{Tasks, run_all};
+use super::{gather, has_kernel, values, with_values};
+
+/// The largest value in each window of a channels-last tensor. Padding never wins.
+///
+/// The gradient goes to the first of the largest, as in PyTorch.
+pub fn max_pool(input: &Tensor, geometry: Geometry) -> Result<Tensor> {
+    let sweep = Sweep::new(geometry, input.dims())?;
+    if has_kernel(input) {
+        timed(
+            || sweep.describe("max-pool", 0, sweep.channels),
+            || input.contiguous()?.apply_op1(MaxPool { sweep, set: InstructionSet::best() }),
+        )
+    } else {
+        composed(input, &sweep)
+    }
+}
+
+fn composed(input: &Tensor, sweep: &Sweep) -> Result<Tensor> {
+    let windows = gather::windows(input, sweep, f32::NEG_INFINITY)?.contiguous()?;
+    // The gradient of Candle's `max` would go to every tie.
+    windows.gather(&windows.detach().argmax_keepdim(1)?, 1)?.reshape(sweep.output_shape(sweep.channels))
+}
+
+struct MaxPool {
+    sweep: Sweep,
+    set: InstructionSet,
+}
+
+impl CustomOp1 for MaxPool {
+    fn name(&self) -> &'static str {
+        "max-pool"
+    }
+
+    fn cpu_fwd(&self, storage: &CpuStorage, layout: &Layout) -> Result<(CpuStorage, Shape)> {
+        let (sweep, input) = (&self.sweep, values(storage, layout)?);
+        let shape = sweep.output_shape(sweep.channels);
+        // SAFETY: the tasks are the rows of the output, and each writes all of its row.
+        let output = unsafe {
+            Output::collect(shape.elem_count(), |output| run_all(self.set, &Rows { sweep, input, output }))
+        };
+        Ok((CpuStorage::F32(output), shape))
+    }
+
+    fn bwd(&self, input: &Tensor, output: &Tensor, gradient: &Tensor) -> Result<Option<Tensor>> {
+        let routed = with_values([input, output, gradient], |[input, output, gradient]| {
+            Ok(route_gradient(&self.sweep, input, output, gradient))
+        })?;
+        Tensor::from_vec(routed, input.shape(), input.device()).map(Some)
+    }
+}
+
+struct Rows<'a> {
+    sweep: &'a Sweep,
+    input: &'a [f32],
+    output: Output,
+}
+
+impl Tasks for Rows<'_> {
+    fn count(&self) -> usize {
+        self.sweep.output_pixels() / self.sweep.output[2]
+    }
+
+    #[inline(always)]
+    unsafe fn run<S: Simd>(&self, simd: S, task: usize) {
+        let Sweep { channels, output: [.., width], .. } = *self.sweep;
+        let row = self.sweep.output_row(task);
+        for x in 0..width {
+            for channel in (0..channels).step_by(S::LANES) {
+                let lanes = S::LANES.min(channels - channel);
+                let mut largest = simd.splat(f32::NEG_INFINITY);
+                for_each_tap!(self.sweep, row, x, (_tap, pixel) => {
+                    // SAFETY: the pixel is inside the input, and the lanes inside the pixel.
+                    let value = unsafe { simd.load_first(self.input.as_ptr().add(pixel * channels + channel), lanes) };
+                    largest = simd.max(largest, value);
+                });
+                // SAFETY: these lanes are in this task's row.
+                unsafe {
+                    simd.store_first(self.output.at((task * width + x) * channels + channel), largest, lanes)
+                };
+            }
+        }
+    }
+}
+
+fn route_gradient(sweep: &Sweep, input: &[f32], output: &[f32], gradient: &[f32]) -> Vec<f32> {
+    let channels = sweep.channels;
+    let (sample_len, sample_pixels) = (input.len() / sweep.batch, sweep.output_pixels() / sweep.batch);
+    let mut routed = vec![0.0; input.len()];
+    routed.par_chunks_mut(sample_len).enumerate().for_each(|(index, routed)| {
+        let mut unclaimed = vec![0.0; channels];
+        for window in index * sample_pixels..(index + 1) * sample_pixels {
+            let largest = &output[window * channels..][..channels];
+            unclaimed.copy_from_slice(&gradient[window * channels..][..channels]);
+            for_each_tap!(sweep, sweep.output_row(window / sweep.output[2]), window % sweep.output[2], (_tap, pixel) => {
+                let input = &input[pixel * channels..][..channels];
+                let routed = &mut routed[pixel * channels - index * sample_len..][..channels];
+                for channel in 0..channels {
+                    let claimed = if input[channel] == largest[channel] { unclaimed[channel] } else { 0.0 };
+                    routed[channel] += claimed;
+                    unclaimed[channel] -= claimed;
+                }
+            });
+        }
+    });
+    routed
+}
+
+#[cfg(test)]
+mod tests {
+    use candle_core::Device;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::kernels::geometry::strategy::geometry_and_input;
+    use crate::kernels::testing::{assert_same_gradients, flat, noise, seeded};
+
+    #[test]
+    fn padding_does_not_win_over_negative_values() {
+        let input = Tensor::new(&[[[[-4f32], [-3.]], [[-2.], [-5.]]]], &Device::Cpu).unwrap();
+        assert_eq!(flat(&max_pool(&input, Geometry::square(3, 1)).unwrap()), [-2.0; 4]);
+    }
+
+    proptest! {
+        #![proptest_config(seeded(48))]
+
+        #[test]
+        fn kernel_and_gradient_equal_the_composed_version((geometry, size) in geometry_and_input(), channels in 1..40usize) {
+            // Rounding makes ties.
+            let input = noise(&[2, size[0], size[1], size[2], channels], 1).affine(4.0, 0.0).unwrap().round().unwrap();
+            let sweep = Sweep::new(geometry, input.dims()).unwrap();
+            assert_same_gradients([input], |set, [input]| input.apply_op1(MaxPool { sweep, set }), |[input]| composed(input, &sweep));
+        }
+    }
+}

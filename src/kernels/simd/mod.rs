@@ -1,0 +1,205 @@
+//! Vector arithmetic, with the instruction set chosen at run time.
+//!
+//! A value of a [`Simd`] type exists only after its instructions were detected, so holding one
+//! proves that they are legal. Kernels are generic over it and marked `#[inline(always)]`: they
+//! take on the instruction set of the [`Simd::vectorize`] call that they are inlined into. A closure
+//! does not, so keep vector code out of closures.
+
+#[cfg(target_arch = "aarch64")]
+mod neon;
+mod portable;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+use std::fmt;
+
+/// Code to compile once for each instruction set.
+pub(super) trait Vectorized {
+    fn run<S: Simd>(self, simd: S);
+}
+
+pub(super) trait Simd: Copy {
+    type Vector: Copy;
+    const LANES: usize;
+    /// How many vectors wide a tile of sums can be and still stay in registers.
+    const TILE_VECTORS: usize;
+
+    fn vectorize(self, code: impl Vectorized);
+
+    fn splat(self, value: f32) -> Self::Vector;
+    fn add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn sub(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn mul(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn div(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn min(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn max(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// `a * b + c`
+    fn mul_add(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector;
+    /// Moves each lane's lowest bits into the place of its exponent.
+    fn shift_to_exponent(self, a: Self::Vector) -> Self::Vector;
+
+    /// Asks for a cache line ahead of its use. Any address is allowed.
+    #[inline(always)]
+    fn prefetch(self, _address: *const f32) {}
+
+    /// # Safety
+    /// `from` must be readable for `LANES` values.
+    unsafe fn load(self, from: *const f32) -> Self::Vector;
+
+    /// # Safety
+    /// `to` must be writable for `LANES` values.
+    unsafe fn store(self, to: *mut f32, value: Self::Vector);
+
+    /// Loads `count` lanes and zeroes the rest.
+    ///
+    /// # Safety
+    /// `from` must be readable for `count` values, which is at most `LANES`.
+    #[inline(always)]
+    unsafe fn load_first(self, from: *const f32, count: usize) -> Self::Vector {
+        let mut lanes = [0.0; MAX_LANES];
+        // SAFETY: the caller vouches for `count` values, and `lanes` holds a whole vector.
+        unsafe {
+            if count == Self::LANES {
+                return self.load(from);
+            }
+            from.copy_to_nonoverlapping(lanes.as_mut_ptr(), count);
+            self.load(lanes.as_ptr())
+        }
+    }
+
+    /// Stores the first `count` lanes.
+    ///
+    /// # Safety
+    /// `to` must be writable for `count` values, which is at most `LANES`.
+    #[inline(always)]
+    unsafe fn store_first(self, to: *mut f32, value: Self::Vector, count: usize) {
+        let mut lanes = [0.0; MAX_LANES];
+        // SAFETY: the caller vouches for `count` values, and `lanes` holds a whole vector.
+        unsafe {
+            if count == Self::LANES {
+                return self.store(to, value);
+            }
+            self.store(lanes.as_mut_ptr(), value);
+            to.copy_from_nonoverlapping(lanes.as_ptr(), count);
+        }
+    }
+
+    /// `e^x` to about two units in the last place, with `x` clamped to the normal range.
+    #[inline(always)]
+    fn exp(self, x: Self::Vector) -> Self::Vector {
+        // Adding this rounds to an integer, and leaves its biased exponent in the lowest bits.
+        const ROUNDER: f32 = 12_582_912.0 + 127.0;
+        const LN_2_HIGH: f32 = 355.0 / 512.0;
+        const LN_2_LOW: f32 = (std::f64::consts::LN_2 - LN_2_HIGH as f64) as f32;
+        const TAYLOR: [f32; 6] = [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
+
+        let x = self.min(self.splat(80.0), self.max(self.splat(-80.0), x));
+        let rounded = self.mul_add(x, self.splat(std::f32::consts::LOG2_E), self.splat(ROUNDER));
+        let power = self.sub(rounded, self.splat(ROUNDER));
+        let rest = self.mul_add(power, self.splat(-LN_2_HIGH), x);
+        let rest = self.mul_add(power, self.splat(-LN_2_LOW), rest);
+        let mut series = self.splat(1.0 / 720.0);
+        for coefficient in TAYLOR {
+            series = self.mul_add(series, rest, self.splat(coefficient));
+        }
+        self.mul(series, self.shift_to_exponent(rounded))
+    }
+
+    #[inline(always)]
+    fn sigmoid(self, x: Self::Vector) -> Self::Vector {
+        let one = self.splat(1.0);
+        self.div(one, self.add(one, self.exp(self.sub(self.splat(0.0), x))))
+    }
+}
+
+pub(super) const MAX_LANES: usize = 16;
+
+/// A set of vector instructions that this CPU is known to have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct InstructionSet(Detected);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Detected {
+    #[cfg(target_arch = "x86_64")]
+    Avx512(x86::Avx512),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(x86::Avx2),
+    #[cfg(target_arch = "aarch64")]
+    Neon(neon::Neon),
+    Portable(portable::Portable),
+}
+
+macro_rules! with_simd {
+    ($set:expr, $simd:ident => $body:expr) => {
+        match $set.0 {
+            #[cfg(target_arch = "x86_64")]
+            Detected::Avx512($simd) => $body,
+            #[cfg(target_arch = "x86_64")]
+            Detected::Avx2($simd) => $body,
+            #[cfg(target_arch = "aarch64")]
+            Detected::Neon($simd) => $body,
+            Detected::Portable($simd) => $body,
+        }
+    };
+}
+
+impl InstructionSet {
+    /// Every set that this CPU can run, the fastest first.
+    pub fn available() -> impl Iterator<Item = Self> {
+        [
+            #[cfg(target_arch = "x86_64")]
+            x86::Avx512::detect().map(Detected::Avx512),
+            #[cfg(target_arch = "x86_64")]
+            x86::Avx2::detect().map(Detected::Avx2),
+            #[cfg(target_arch = "aarch64")]
+            neon::Neon::detect().map(Detected::Neon),
+            Some(Detected::Portable(portable::Portable)),
+        ]
+        .into_iter()
+        .flatten()
+        .map(Self)
+    }
+
+    /// The fastest set that this CPU can run.
+    pub fn best() -> Self {
+        let portable = Self(Detected::Portable(portable::Portable));
+        Self::available().next().unwrap_or(portable)
+    }
+
+    pub(super) fn vectorize(self, code: impl Vectorized) {
+        with_simd!(self, simd => simd.vectorize(code))
+    }
+
+    pub(super) fn lanes(self) -> usize {
+        with_simd!(self, simd => sizes(simd).0)
+    }
+
+    /// The width of a tile of sums, in values.
+    pub(super) fn tile_width(self) -> usize {
+        with_simd!(self, simd => sizes(simd).1)
+    }
+}
+
+fn sizes<S: Simd>(_: S) -> (usize, usize) {
+    (S::LANES, S::LANES * S::TILE_VECTORS)
+}
+
+impl fmt::Display for InstructionSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        with_simd!(self, simd => write!(f, "{simd:?}"))
+    }
+}
+
+/// Writes the methods of [`Simd`] that are one expression of intrinsics.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+macro_rules! arithmetic {
+    ($($name:ident($($operand:ident),*) => $intrinsics:expr;)*) => {$(
+        #[inline(always)]
+        fn $name(self, $($operand: Self::Vector),*) -> Self::Vector {
+            // SAFETY: `self` exists only where these instructions were detected.
+            unsafe { $intrinsics }
+        }
+    )*};
+}
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+use arithmetic;

@@ -1,0 +1,136 @@
+//! Bundles of networks, and the model that runs one.
+
+mod bundle;
+mod network;
+mod readiness;
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use candle_core::Device;
+
+pub use self::bundle::{Bundle, Role};
+use self::network::Loaded;
+pub use self::network::{Architecture, Network};
+pub use self::readiness::{Calibration, Readiness};
+use crate::encoder::ResNet3d;
+use crate::error::in_file;
+use crate::perception::Observer;
+use crate::readiness::DriverNet;
+use crate::{Error, Result, View};
+
+/// A bundle's networks, ready to run on one device.
+///
+/// It never changes and is cheap to clone, so any number of monitors on any threads can share one.
+#[derive(Clone)]
+pub struct Model(Arc<Networks>);
+
+struct Networks {
+    bundle: Bundle,
+    device: Device,
+    observer: Observer,
+    encoder: Option<Arc<ResNet3d>>,
+    scorer: Option<Arc<DriverNet>>,
+}
+
+impl Model {
+    /// The model that ships in the crate, on the CPU.
+    #[cfg(feature = "weights")]
+    pub fn embedded() -> Result<Self> {
+        Self::new(Bundle::embedded()?, &Device::Cpu)
+    }
+
+    /// The model in a bundle's file, on the CPU.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::open_on(path, &Device::Cpu)
+    }
+
+    /// The model in a bundle's file, on any device.
+    pub fn open_on(path: impl AsRef<Path>, device: &Device) -> Result<Self> {
+        let bundle = Bundle::open(&path)?;
+        in_file(path.as_ref(), || Self::new(bundle, device))
+    }
+
+    /// Builds every network of a bundle on a device.
+    pub fn new(bundle: Bundle, device: &Device) -> Result<Self> {
+        let (mut observer, mut encoder, mut scorer) = (Observer::default(), None, None);
+        for (_, network, roles) in bundle.networks() {
+            let loaded = network.load(device)?;
+            for role in roles {
+                match (role, loaded.clone()) {
+                    (Role::Pose, Loaded::Yolo(network)) => observer.pose = Some(network),
+                    (Role::Hands, Loaded::Yolo(network)) => observer.hands = Some(network),
+                    (Role::Wheel, Loaded::Yolo(network)) => observer.wheel = Some(network),
+                    (_, Loaded::Yolo(network)) => observer.objects = Some(network),
+                    (_, Loaded::Yunet(network)) => observer.face = Some(network),
+                    (_, Loaded::Tddfa(network)) => observer.head = Some(network),
+                    (_, Loaded::Resnet3d(network)) => encoder = Some(network),
+                    (_, Loaded::DriverNet(network)) => scorer = Some(network),
+                }
+            }
+        }
+        Ok(Self(Arc::new(Networks { bundle, device: device.clone(), observer, encoder, scorer })))
+    }
+
+    /// What the model was built from.
+    pub fn bundle(&self) -> &Bundle {
+        &self.0.bundle
+    }
+
+    /// Where it runs.
+    pub fn device(&self) -> &Device {
+        &self.0.device
+    }
+
+    /// The networks that look at pictures, or why they cannot find a driver.
+    pub(crate) fn observer(&self) -> Result<&Observer> {
+        let observer = &self.0.observer;
+        if observer.pose.is_none() && observer.face.is_none() && observer.hands.is_none() {
+            return Err(Error::UnfitModel(
+                "this model has no detectors; add yours with `drivernet pack --pose FILE --objects FILE \
+                 --face FILE --head FILE -o BUNDLE`, and give that bundle as the model"
+                    .into(),
+            ));
+        }
+        Ok(observer)
+    }
+
+    pub(crate) fn encoder(&self) -> Option<&ResNet3d> {
+        self.0.encoder.as_deref()
+    }
+
+    /// The Driver-Net, or why it must not score these cameras.
+    pub(crate) fn scorer(
+        &self,
+        views: impl IntoIterator<Item = View>,
+    ) -> Result<(Arc<DriverNet>, Calibration)> {
+        let unfit = |why: &str| Err(Error::UnfitModel(format!("{why}; `drivernet train` fits one")));
+        let (Some(scorer), Some(record)) = (&self.0.scorer, self.bundle().readiness()) else {
+            return unfit("this model has no network that scores readiness");
+        };
+        let views: BTreeSet<_> = views.into_iter().collect();
+        if !record.rigs.contains(&views) {
+            let name =
+                |views: &BTreeSet<View>| views.iter().map(|view| view.name()).collect::<Vec<_>>().join(" + ");
+            let known = record.rigs.iter().map(name).collect::<Vec<_>>().join(", ");
+            return unfit(&format!(
+                "this model was not trained for the cameras {}, only for {known}",
+                name(&views)
+            ));
+        }
+        // This also refuses an encoder that nothing reads: whoever packed it expects it to count.
+        if record.encoder != self.bundle().network(Role::Encoder).map(Network::digest) {
+            return unfit("this model has no Context Block that was trained on its encoder");
+        }
+        Ok((scorer.clone(), record.calibration))
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let networks: Vec<_> = self.bundle().networks().map(|(name, ..)| name).collect();
+        f.debug_struct("Model").field("networks", &networks).field("device", self.device()).finish()
+    }
+}

@@ -1,0 +1,205 @@
+//! One network of a bundle: what it is, where it came from, and its tensors.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use candle_core::Device;
+use safetensors::View as _;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::Readiness;
+use crate::checkpoint::{Checkpoint, Tensors};
+use crate::encoder::{ResNet3d, ResNet3dConfig};
+use crate::error::in_file;
+use crate::nn::{Loader, Params};
+use crate::perception::{Label, LabelledYolo, Tddfa, TddfaWidth, Yolo, YoloLayout, YuNet};
+use crate::readiness::DriverNet;
+use crate::{Error, Result};
+
+/// What a network is, with every setting that building it needs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Architecture {
+    /// A YOLO, and the meaning of each of its classes once it serves a cue.
+    Yolo(YoloLayout, Vec<Label>),
+    /// YuNet-s.
+    Yunet,
+    /// 3DDFA_V2.
+    Tddfa(TddfaWidth),
+    /// ResNet-18-3D.
+    Resnet3d(ResNet3dConfig),
+    /// A trained Driver-Net.
+    DriverNet(Readiness),
+}
+
+impl Architecture {
+    /// A short name, such as `yolo11n-pose`.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Yolo(layout, _) => layout.name.clone(),
+            Self::Yunet => "yunet_s".into(),
+            Self::Tddfa(TddfaWidth::Mb05) => "3ddfa_v2-mb05".into(),
+            Self::Tddfa(TddfaWidth::Mb1) => "3ddfa_v2-mb1".into(),
+            Self::Resnet3d(config) => {
+                format!("{}{}", config.name(), if config.causal { "-encoder" } else { "" })
+            }
+            Self::DriverNet(_) => "driver-net".into(),
+        }
+    }
+
+    /// The terms that the architecture's authors publish their code and weights under.
+    fn upstream_licence(&self) -> &'static str {
+        match self {
+            Self::Yolo(layout, _) if layout.name.starts_with("yolo11") => "AGPL-3.0",
+            Self::Yolo(..) => "GPL-3.0",
+            Self::Yunet => "Apache-2.0",
+            Self::Tddfa(_) => "MIT",
+            Self::Resnet3d(_) => "BSD-3-Clause",
+            Self::DriverNet(_) => env!("CARGO_PKG_LICENSE"),
+        }
+    }
+
+    fn recognise(checkpoint: &Checkpoint) -> Result<Self> {
+        let recognised = YoloLayout::recognise(checkpoint)?
+            .map(|layout| Self::Yolo(layout, Vec::new()))
+            .or_else(|| YuNet::recognises(checkpoint).then_some(Self::Yunet))
+            .or_else(|| TddfaWidth::recognise(checkpoint).map(Self::Tddfa))
+            .or_else(|| ResNet3dConfig::recognise(checkpoint).map(Self::Resnet3d));
+        recognised.ok_or_else(|| Error::WrongKind {
+            expected: "YOLO11, YOLOv7, YuNet-s, 3DDFA_V2, r3d_18 or mc3_18",
+            found: match checkpoint.tensors.keys().next() {
+                _ if super::Bundle::is_bundle(checkpoint) => "a whole drivernet bundle".into(),
+                Some(name) => {
+                    format!("a network of {} tensors, the first named {name:?}", checkpoint.tensors.len())
+                }
+                None => "a file with no weights".into(),
+            },
+        })
+    }
+
+    fn load(&self, params: &Params) -> Result<Loaded> {
+        Ok(match self {
+            Self::Yolo(layout, labels) => Loaded::Yolo(
+                LabelledYolo { yolo: Yolo::load(params, layout)?, labels: labels.clone() }.into(),
+            ),
+            Self::Yunet => Loaded::Yunet(YuNet::load(params)?.into()),
+            Self::Tddfa(width) => Loaded::Tddfa(Tddfa::load(params, *width)?.into()),
+            Self::Resnet3d(config) => Loaded::Resnet3d(ResNet3d::load(params, config)?.into()),
+            Self::DriverNet(readiness) => {
+                Loaded::DriverNet(DriverNet::load(params, readiness.variant)?.into())
+            }
+        })
+    }
+}
+
+/// A network that is ready to run.
+#[derive(Clone)]
+pub(super) enum Loaded {
+    Yolo(Arc<LabelledYolo>),
+    Yunet(Arc<YuNet>),
+    Tddfa(Arc<Tddfa>),
+    Resnet3d(Arc<ResNet3d>),
+    DriverNet(Arc<DriverNet>),
+}
+
+/// A network's description and tensors, which are known to fit each other.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Network {
+    /// What it is.
+    pub architecture: Architecture,
+    /// How many learnt values it has. A YOLO is counted fused, as its authors do.
+    pub parameters: usize,
+    /// The file that it came from, or what it was trained on.
+    pub origin: String,
+    /// What its file states, or else the terms of its architecture's authors.
+    pub licence: String,
+    #[serde(skip)]
+    pub(crate) tensors: Tensors,
+}
+
+impl Network {
+    /// Reads a published checkpoint or a fine-tune of one, and recognises its architecture.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let (path, checkpoint) = (path.as_ref(), Checkpoint::open(&path)?);
+        in_file(path, || {
+            Self::from_checkpoint(&checkpoint, &path.file_name().unwrap_or_default().to_string_lossy())
+        })
+    }
+
+    /// Like [`Network::open`], for a checkpoint that was read from `origin`.
+    pub fn from_checkpoint(checkpoint: &Checkpoint, origin: &str) -> Result<Self> {
+        let network = Self::new(Architecture::recognise(checkpoint)?, &checkpoint.tensors, origin)?;
+        Ok(Self {
+            licence: checkpoint.metadata.get("license").cloned().unwrap_or(network.licence),
+            ..network
+        })
+    }
+
+    /// A network of these tensors, if they fit it.
+    pub fn new(architecture: Architecture, tensors: &Tensors, origin: &str) -> Result<Self> {
+        Self::from_loader(architecture, Loader::new(tensors, &Device::Cpu), origin)
+    }
+
+    /// A network with seeded, untrained weights. It is for timing, and as a start for training.
+    pub fn random(architecture: Architecture, seed: u64) -> Result<Self> {
+        Self::from_loader(
+            architecture,
+            Loader::new(&Tensors::new(), &Device::Cpu).or_random(seed),
+            "random weights",
+        )
+    }
+
+    fn from_loader(architecture: Architecture, loader: Loader, origin: &str) -> Result<Self> {
+        architecture.load(&loader.root())?;
+        let (parameters, licence) = (loader.parameters(), architecture.upstream_licence().to_owned());
+        Ok(Self { architecture, parameters, origin: origin.to_owned(), licence, tensors: loader.finish()? })
+    }
+
+    pub(super) fn load(&self, device: &Device) -> Result<Loaded> {
+        Loader::new(&self.tensors, device).build(|params| self.architecture.load(params))
+    }
+
+    /// Gives each of a YOLO's classes its meaning: from `meanings`, by name or index, or else from
+    /// its name. Other networks are returned as they are.
+    pub fn labelled(mut self, meanings: &BTreeMap<String, Label>) -> Result<Self> {
+        let Architecture::Yolo(layout, labels) = &mut self.architecture else { return Ok(self) };
+        let mut unknown = BTreeSet::new();
+        let label = |(index, name): (usize, &String)| {
+            let given = meanings.get(name).or_else(|| meanings.get(&index.to_string())).copied();
+            given.or_else(|| name.parse().ok()).unwrap_or_else(|| {
+                unknown.insert(if name.is_empty() { index.to_string() } else { name.clone() });
+                Label::Ignore
+            })
+        };
+        *labels = layout.classes.iter().enumerate().map(label).collect();
+        if unknown.is_empty() || layout.keypoints > 0 {
+            return Ok(self);
+        }
+        Err(Error::UnfitModel(format!(
+            "the classes {unknown:?} have no known meaning; say which of {} each is",
+            Label::NAMES
+        )))
+    }
+
+    /// A ResNet-18-3D cut down to Driver-Net's encoder. Other networks are returned as they are.
+    pub(super) fn into_encoder(self) -> Result<Self> {
+        let Architecture::Resnet3d(config) = &self.architecture else { return Ok(self) };
+        let loader = Loader::new(&self.tensors, &Device::Cpu).allowing_unused();
+        let encoder = Self::from_loader(Architecture::Resnet3d(config.as_encoder()), loader, &self.origin)?;
+        Ok(Self { licence: self.licence, ..encoder })
+    }
+
+    /// A hash of everything that decides the network's output.
+    pub fn digest(&self) -> String {
+        let mut hash = Sha256::new_with_prefix(serde_json::to_vec(&self.architecture).unwrap_or_default());
+        for (name, tensor) in &self.tensors {
+            hash.update(name);
+            hash.update(tensor.data());
+        }
+        format!("{:x}", hash.finalize())
+    }
+}

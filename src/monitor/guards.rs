@@ -1,0 +1,102 @@
+//! The rules around the network. They can only lower a decision, and no bundle can remove them.
+
+use std::time::Duration;
+
+use super::{Decision, Reason, State};
+use crate::View;
+use crate::perception::{Cue, Observation};
+use crate::pipeline::{Fault, Tick, Track, Window};
+
+const READY_FROM: f32 = 0.5;
+/// A tick waits up to 200 ms for a late camera, so the next decision is due within this.
+const VALID_FOR: Duration = Duration::from_millis(300);
+/// In two seconds.
+const MIN_LIVE_FRAMES: usize = 5;
+/// The sine of the angle from the road past which a low score is put down to looking away.
+const AWAY: f32 = 0.5;
+
+/// Whether the driver is in view now, and was throughout the window. If not, no score counts.
+pub(crate) fn can_be_scored(window: &Window) -> bool {
+    let by_any_camera = |test: &dyn Fn(&Track) -> bool| window.tracks.iter().any(|(_, track)| test(track));
+    by_any_camera(&|track| track.driver_at(window.end).is_some())
+        && window.ticks().all(|tick| by_any_camera(&|track| sees(track, tick)))
+}
+
+fn sees(track: &Track, tick: Option<Tick>) -> bool {
+    tick.is_some_and(|tick| track.saw_lately(tick, |_| true))
+}
+
+/// The decision for a window, given the network's probability of ready if it could be scored.
+pub(crate) fn decide(window: &Window, score: Option<f32>) -> Decision {
+    let saw = |test: &dyn Fn(&Observation) -> bool| {
+        window.tracks.iter().any(|(_, track)| track.saw_lately(window.end, test))
+    };
+    let unseen: Vec<_> =
+        Cue::ALL.into_iter().filter(|&cue| !saw(&|observation| observation.has(cue))).collect();
+    let score = score.filter(|score| (0.0..=1.0).contains(score) && can_be_scored(window));
+
+    let mut reasons = camera_doubts(window, score.is_some());
+    // Only a camera behind the driver is not expected to see which way they look.
+    let essential =
+        if window.tracks.views().all(|view| view == View::Shoulder) { Cue::Hands } else { Cue::Head };
+    reasons.extend((score.is_some() && unseen.contains(&essential)).then_some(Reason::Unseen(essential)));
+
+    let state = match score {
+        Some(score) if score < READY_FROM => State::NotReady,
+        Some(_) if reasons.is_empty() => State::Ready,
+        _ => State::Unknown,
+    };
+    if state == State::NotReady {
+        reasons.push(Reason::LowScore);
+        reasons
+            .extend(saw(&|observation| observation.held().next().is_some()).then_some(Reason::HoldingObject));
+        reasons.extend(looks_away(window).then_some(Reason::LookingAway));
+    } else if state == State::Unknown && reasons.is_empty() {
+        reasons.push(Reason::WindowFilling);
+    }
+
+    let time = window.end.time();
+    Decision {
+        time,
+        state,
+        readiness: score.filter(|_| state != State::Unknown),
+        reasons,
+        unseen,
+        valid_until: time.saturating_add(VALID_FOR),
+        observations: window
+            .tracks
+            .iter()
+            .filter_map(|(view, track)| Some((view, track.at(window.end)?.0.clone().into())))
+            .collect(),
+    }
+}
+
+/// What is wrong with each camera. While the window can be scored, one is forgiven for less than
+/// half a second without the driver.
+fn camera_doubts(window: &Window, scored: bool) -> Vec<Reason> {
+    let mut reasons = Vec::new();
+    let mut recovering = false;
+    for (view, track) in window.tracks.iter() {
+        if let Some(fault) = track.fault(window.end).filter(|_| !scored || !sees(track, Some(window.end))) {
+            reasons.push(Reason::Camera(view, fault));
+        } else if track.is_slower_than(MIN_LIVE_FRAMES, window.end) {
+            reasons.push(Reason::Camera(view, Fault::TooSlow));
+        } else {
+            recovering |= !window.ticks().all(|tick| sees(track, tick));
+        }
+    }
+    reasons.extend(recovering.then_some(Reason::WindowFilling));
+    reasons
+}
+
+fn looks_away(window: &Window) -> bool {
+    window.tracks.iter().any(|(view, track)| {
+        let road_ahead = window.rig.cameras[view]
+            .and_then(|camera| camera.road_ahead)
+            .or((view == View::Front).then(Default::default));
+        let nose = |observation: &Observation| Some(observation.head?.axes_from(road_ahead?)[2]);
+        track.saw_lately(window.end, |observation| {
+            nose(observation).is_some_and(|[x, y, z]| x.hypot(y) > AWAY || z < 0.0)
+        })
+    })
+}

@@ -1,0 +1,137 @@
+//! The driver's hands, what they hold, and whether they are on the wheel.
+
+use super::occupant::Occupant;
+use super::{Hand, Joint, Pose};
+use crate::frame::{Point, Rect};
+use crate::{Side, View};
+
+/// Distances here are in head sizes, about 20 cm.
+const HAND_SIZE: f32 = 0.6;
+/// How far from a hand's middle the edge of what it holds can be.
+const GRIP: f32 = 0.35;
+/// How far from its wrist a detected hand can be.
+const WRIST_TO_HAND: f32 = 1.5;
+/// The side of the squares that are searched for objects.
+const SEARCH_SIZE: f32 = 3.0;
+
+/// Hands placed at the wrists, for want of a network that finds them.
+pub(super) fn from_wrists(pose: &Pose, head_size: f32) -> Vec<Hand> {
+    let size = HAND_SIZE * head_size;
+    let hand = |side| Some(Hand { side, rect: Rect::around(pose.hand(side)?, size, size), on_wheel: None });
+    Side::BOTH.into_iter().filter_map(hand).collect()
+}
+
+/// The driver's among the hands that a detector found, given the best first, each with the side
+/// that its class says.
+pub(super) fn from_detections(
+    found: &[(Option<Side>, Rect)],
+    view: View,
+    driver: Option<&Occupant>,
+    others: &[Occupant],
+) -> Vec<Hand> {
+    let to_wrist = |person: &Occupant, side, rect: &Rect| {
+        let wrist = person.pose.and_then(|pose| pose.joint(Joint::Wrist, side));
+        wrist.map_or(f32::INFINITY, |wrist| wrist.distance(rect.centre()) / person.head.size())
+    };
+    let to_person = |person: &Occupant, rect: &Rect| {
+        to_wrist(person, Side::Left, rect).min(to_wrist(person, Side::Right, rect))
+    };
+    let is_drivers = |(_, rect): &&(Option<Side>, Rect)| {
+        let to_driver = driver.map_or(f32::INFINITY, |driver| to_person(driver, rect));
+        !others.iter().any(|other| to_person(other, rect) < to_driver.min(WRIST_TO_HAND))
+    };
+    let mut own: Vec<_> = found.iter().filter(is_drivers).take(2).copied().collect();
+    // The picture's order decides only when nothing else does. Seen from behind, left is left.
+    own.sort_by(|a, b| a.1.centre().x.total_cmp(&b.1.centre().x));
+    if view != View::Shoulder {
+        own.reverse();
+    }
+
+    let cost = |sides: [Side; 2]| -> f32 {
+        let cost_of = |(&(class, rect), side): (&(Option<Side>, Rect), Side)| {
+            let against_class = if class == Some(side.opposite()) { WRIST_TO_HAND } else { 0.0 };
+            against_class + driver.map_or(0.0, |driver| to_wrist(driver, side, &rect).min(WRIST_TO_HAND))
+        };
+        own.iter().zip(sides).map(cost_of).sum()
+    };
+    let crossed = [Side::Right, Side::Left];
+    let sides = if cost(crossed) < cost(Side::BOTH) { crossed } else { Side::BOTH };
+    own.iter().zip(sides).map(|(&(_, rect), side)| Hand { side, rect, on_wheel: None }).collect()
+}
+
+/// Whether a hand reaches the ellipse that fills the wheel's box.
+pub(super) fn is_on_wheel(hand: &Rect, wheel: &Rect) -> bool {
+    let (offset, reach) = (hand.centre() - wheel.centre(), hand.size() / 2.0);
+    (offset.x / (wheel.width() / 2.0 + reach)).hypot(offset.y / (wheel.height() / 2.0 + reach)) <= 1.0
+}
+
+/// Squares that between them have the head and each hand well inside.
+///
+/// A phone is a few pixels of a whole frame, where detectors miss it far more often than in a crop.
+pub(super) fn search_regions(head: &Rect, hands: &[Hand]) -> Vec<Rect> {
+    let side = SEARCH_SIZE * head.size();
+    let mut centres: Vec<Point> = Vec::new();
+    for point in [head.centre()].into_iter().chain(hands.iter().map(|hand| hand.rect.centre())) {
+        if !centres.iter().any(|centre| centre.distance(point) < side / 4.0) {
+            centres.push(point);
+        }
+    }
+    centres.into_iter().map(|centre| Rect::around(centre, side, side)).collect()
+}
+
+/// Whether an object is in a hand, or against the head with the hand that holds it unseen.
+pub(super) fn is_held(object: &Rect, head: &Rect, hands: &[Hand]) -> bool {
+    let free_hands = || hands.iter().filter(|hand| hand.on_wheel != Some(true));
+    let could_be_held = hands.len() < 2 || free_hands().next().is_some();
+    // Larger than anything that a hand holds, it is a screen of the car's.
+    object.size() < 2.5 * head.size()
+        && (free_hands().any(|hand| object.distance(hand.rect.centre()) < GRIP * head.size())
+            || (could_be_held && head.distance(object.centre()) < GRIP * head.size()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::perception::Keypoint;
+
+    fn square(x: f32, y: f32, size: f32) -> Rect {
+        Rect::around(Point::new(x, y), size, size)
+    }
+
+    fn person(left_wrist: f32, right_wrist: f32) -> Occupant {
+        let mut pose = Pose([Keypoint::default(); 17]);
+        (pose.0[9], pose.0[10]) = ([left_wrist, 400.0, 1.0].into(), [right_wrist, 400.0, 1.0].into());
+        Occupant { head: square(300.0, 100.0, 100.0), face: None, pose: Some(pose) }
+    }
+
+    #[test]
+    fn left_and_right_stay_put_with_one_hand_two_or_crossed() {
+        let sides_at = |xs: &[f32], driver: Occupant| {
+            let found: Vec<_> = xs.iter().map(|&x| (None, square(x, 400.0, 60.0))).collect();
+            let hands = from_detections(&found, View::Shoulder, Some(&driver), &[person(900.0, 990.0)]);
+            hands.iter().map(|hand| (hand.rect.centre().x, hand.side)).collect::<Vec<_>>()
+        };
+        assert_eq!(sides_at(&[400.0], person(200.0, 400.0)), [(400.0, Side::Right)]);
+        assert_eq!(
+            sides_at(&[900.0, 400.0, 200.0], person(200.0, 400.0)),
+            [(200.0, Side::Left), (400.0, Side::Right)]
+        );
+        assert_eq!(
+            sides_at(&[280.0, 340.0], person(340.0, 280.0)),
+            [(280.0, Side::Right), (340.0, Side::Left)]
+        );
+    }
+
+    #[test]
+    fn a_phone_is_held_in_a_hand_or_at_the_ear_but_not_in_a_mount() {
+        let driver = person(200.0, 400.0);
+        let mut hands = from_wrists(&driver.pose.unwrap(), 100.0);
+        assert!(is_held(&square(420.0, 380.0, 50.0), &driver.head, &hands));
+        assert!(is_held(&square(355.0, 110.0, 50.0), &driver.head, &hands));
+        assert!(!is_held(&square(520.0, 380.0, 50.0), &driver.head, &hands));
+
+        let wheel = square(300.0, 450.0, 220.0);
+        hands.iter_mut().for_each(|hand| hand.on_wheel = Some(is_on_wheel(&hand.rect, &wheel)));
+        assert!(!is_held(&square(450.0, 380.0, 50.0), &driver.head, &hands));
+    }
+}

@@ -1,0 +1,54 @@
+//! What a detector's classes mean in a cabin.
+
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::{ObjectKind, coco_classes};
+use crate::{Error, Side};
+
+/// The meaning of one class of a detector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Label {
+    /// A hand, and which if the class says.
+    Hand(Option<Side>),
+    /// The steering wheel.
+    Wheel,
+    /// Something that a driver may hold.
+    Object(ObjectKind),
+    /// Nothing that matters here.
+    Ignore,
+}
+
+impl FromStr for Label {
+    type Err = Error;
+
+    /// Understands the usual names in any case and punctuation, and all of COCO's.
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let plain = |name: &str| {
+            name.chars().filter(|letter| letter.is_alphanumeric()).collect::<String>().to_lowercase()
+        };
+        Ok(match plain(name).as_str() {
+            "hand" | "hands" => Self::Hand(None),
+            "lefthand" | "handleft" | "left" | "myleft" => Self::Hand(Some(Side::Left)),
+            "righthand" | "handright" | "right" | "myright" => Self::Hand(Some(Side::Right)),
+            "wheel" | "steeringwheel" | "steering" => Self::Wheel,
+            // A COCO detector often takes a phone for a remote control, and a tablet for a laptop.
+            "phone" | "cellphone" | "mobile" | "mobilephone" | "smartphone" | "remote" => {
+                Self::Object(ObjectKind::Phone)
+            }
+            "tablet" | "laptop" => Self::Object(ObjectKind::Tablet),
+            "drink" | "cup" | "mug" | "bottle" | "can" | "wineglass" => Self::Object(ObjectKind::Drink),
+            "book" | "magazine" | "newspaper" => Self::Object(ObjectKind::Book),
+            "ignore" | "background" | "face" | "head" | "seatbelt" | "yourleft" | "yourright" => Self::Ignore,
+            other if coco_classes().iter().any(|class| plain(class) == other) => Self::Ignore,
+            _ => return Err(Error::Invalid(format!("{name:?} is not {}", Self::NAMES))),
+        })
+    }
+}
+
+impl Label {
+    /// One name for each meaning.
+    pub const NAMES: &str = "hand, left_hand, right_hand, wheel, phone, tablet, drink, book or ignore";
+}

@@ -1,0 +1,58 @@
+//! Joining the bodies and faces in a picture into people.
+
+use super::{Detection, Pose};
+use crate::View;
+use crate::frame::{Point, Rect};
+
+/// A face with no body needs this score: headrests and patterns reach the detector's own threshold.
+const MIN_LONE_FACE_SCORE: f32 = 0.7;
+/// Heads under this share of the largest one's size are in the back seat or outside.
+const MIN_RELATIVE_SIZE: f32 = 1.0 / 3.0;
+
+/// Somebody in a front seat.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Occupant {
+    /// The face, or a guess at its place and size.
+    pub head: Rect,
+    pub face: Option<Rect>,
+    pub pose: Option<Pose>,
+}
+
+/// `bodies` and `faces` are sorted, the best first. `bodies` is `None` with no network for them.
+pub(super) fn occupants(view: View, bodies: Option<&[Detection]>, faces: &[Detection]) -> Vec<Occupant> {
+    let same_head = |a: &Rect, b: &Rect| a.centre().distance(b.centre()) < 0.7 * a.size().max(b.size());
+    let mut people: Vec<Occupant> = Vec::new();
+    for body in bodies.unwrap_or_default() {
+        let Ok(pose) = body.keypoints.as_slice().try_into().map(Pose) else { continue };
+        // From behind, the head is often out of the picture. From elsewhere, that is somebody's arm.
+        let unseen_head = || {
+            let size = body.rect.size() / 4.0;
+            (view == View::Shoulder)
+                .then(|| Rect::around(Point::new(body.rect.centre().x, body.rect.top), size, size))
+        };
+        let head = pose
+            .head()
+            .or_else(unseen_head)
+            .filter(|head| !people.iter().any(|other| same_head(head, &other.head)));
+        people.extend(head.map(|head| Occupant { head, face: None, pose: Some(pose) }));
+    }
+    for face in faces {
+        let distance = |person: &Occupant| person.head.centre().distance(face.rect.centre());
+        let owner = people
+            .iter_mut()
+            .filter(|person| same_head(&person.head, &face.rect))
+            .min_by(|a, b| distance(a).total_cmp(&distance(b)));
+        match owner {
+            Some(Occupant { face: Some(_), .. }) => {}
+            Some(owner) => (owner.head, owner.face) = (face.rect, Some(face.rect)),
+            // What a camera behind the driver sees of faces is in the mirrors.
+            None if view != View::Shoulder && (bodies.is_none() || face.score >= MIN_LONE_FACE_SCORE) => {
+                people.push(Occupant { head: face.rect, face: Some(face.rect), pose: None });
+            }
+            None => {}
+        }
+    }
+    let largest = people.iter().map(|person| person.head.size()).fold(0.0, f32::max);
+    people.retain(|person| person.head.size() > MIN_RELATIVE_SIZE * largest);
+    people
+}

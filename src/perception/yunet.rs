@@ -1,0 +1,189 @@
+//! YuNet-s, the face detector of libfacedetection.
+
+use std::path::Path;
+
+use candle_core::{Device, Tensor};
+
+use super::detection::{Detection, Keypoint, sigmoid, suppress};
+use crate::Result;
+use crate::checkpoint::Checkpoint;
+use crate::error::in_file;
+use crate::frame::{Normalisation, Picture, Placement, Point, Rect};
+use crate::kernels::{Activation, Geometry, max_pool, on_workers};
+use crate::nn::{Conv, ConvSpec, Loader, Norm, Params, upsample};
+
+const STRIDES: [usize; 3] = [8, 16, 32];
+const WIDTH: usize = 64;
+const PIXELS: Normalisation = Normalisation { bgr: true, mean: [0.0; 3], deviation: [1.0; 3], fill: 0 };
+/// Larger pictures are scaled down to this: it was trained on faces of up to about 300 pixels.
+const MAX_SIDE: usize = 640;
+const MIN_SCORE: f32 = 0.5;
+const MAX_OVERLAP: f32 = 0.3;
+
+/// A face detector that also finds the eyes, the nose and the corners of the mouth.
+///
+/// ```no_run
+/// # use drivernet::{Device, perception::YuNet};
+/// # fn faces(picture: &drivernet::frame::Picture) -> drivernet::Result<()> {
+/// for face in YuNet::open("yunet_s.pth", &Device::Cpu)?.detect(picture)? {
+///     println!("{:?} {}", face.rect, face.score);
+/// }
+/// # Ok(()) }
+/// ```
+pub struct YuNet {
+    stem: Conv,
+    first: Unit,
+    stages: Vec<[Unit; 2]>,
+    levels: Vec<Level>,
+    device: Device,
+}
+
+/// YuNet's undecoded output at one stride. Each is `(N, H / stride, W / stride, C)`.
+pub struct YuNetMaps {
+    /// The logit of being a face.
+    pub class: Tensor,
+    /// The logit of being anything.
+    pub object: Tensor,
+    /// The centre's offset and the logarithm of the size, in cells.
+    pub rect: Tensor,
+    /// The offsets of five landmarks, in cells.
+    pub landmarks: Tensor,
+}
+
+/// A pointwise convolution, then a depthwise one.
+struct Unit([Conv; 2]);
+
+impl Unit {
+    fn load(params: &Params, inputs: usize, outputs: usize, activated: bool) -> Result<Self> {
+        let activation = if activated { Activation::Relu } else { Activation::Identity };
+        let norm = activated.then(|| Norm(params.at("bn"), 1e-5));
+        Ok(Self([
+            Conv::load(ConvSpec::square(inputs, outputs, 1, 1), &params.at("conv1"), None)?,
+            Conv::load(ConvSpec::depthwise(outputs, 1).then(activation), &params.at("conv2"), norm)?,
+        ]))
+    }
+
+    fn forward(&self, x: &Tensor) -> Result<Tensor> {
+        Ok(self.0[1].forward(&self.0[0].forward(x)?)?)
+    }
+}
+
+struct Level {
+    lateral: Unit,
+    class: Unit,
+    object: Unit,
+    rect: Unit,
+    landmarks: Unit,
+}
+
+impl YuNet {
+    /// Loads the authors' `yunet_s.pth`, or its tensors as safetensors.
+    pub fn open(path: impl AsRef<Path>, device: &Device) -> Result<Self> {
+        let (path, checkpoint) = (path.as_ref(), Checkpoint::open(&path)?);
+        in_file(path, || Loader::new(&checkpoint.tensors, device).build(Self::load))
+    }
+
+    pub(crate) fn recognises(checkpoint: &Checkpoint) -> bool {
+        checkpoint.has_prefix("backbone.model0.") && checkpoint.has_prefix("bbox_head.")
+    }
+
+    /// Builds the network from tensors under their upstream names.
+    pub fn load(params: &Params) -> Result<Self> {
+        let stage = |index: usize| params.at("backbone").at(format!("model{index}"));
+        let stages =
+            [(16, 32), (32, WIDTH), (WIDTH, WIDTH), (WIDTH, WIDTH), (WIDTH, WIDTH)].into_iter().zip(1..);
+        let stages = stages.map(|((inputs, outputs), index)| {
+            Ok([
+                Unit::load(&stage(index).at("conv1"), inputs, inputs, true)?,
+                Unit::load(&stage(index).at("conv2"), inputs, outputs, true)?,
+            ])
+        });
+        let levels = (0..STRIDES.len()).map(|level| {
+            let head = |name: &str, outputs| {
+                Unit::load(&params.at(format!("bbox_head.multi_level_{name}.{level}")), WIDTH, outputs, false)
+            };
+            Ok(Level {
+                lateral: Unit::load(&params.at("neck.lateral_convs").at(level), WIDTH, WIDTH, true)?,
+                class: head("cls", 1)?,
+                object: head("obj", 1)?,
+                rect: head("bbox", 4)?,
+                landmarks: head("kps", 10)?,
+            })
+        });
+        let stem = ConvSpec::square(3, 16, 3, 2).then(Activation::Relu);
+        Ok(Self {
+            stem: Conv::load(stem, &stage(0).at("conv1"), Some(Norm(stage(0).at("bn1"), 1e-5)))?,
+            first: Unit::load(&stage(0).at("conv2"), 16, 16, true)?,
+            stages: stages.collect::<Result<_>>()?,
+            levels: levels.collect::<Result<_>>()?,
+            device: params.device().clone(),
+        })
+    }
+
+    /// From BGR pixels of 0 to 255, `(N, H, W, 3)` with sides that are multiples of 32, to the maps
+    /// at strides 8, 16 and 32.
+    pub fn forward(&self, input: &Tensor) -> Result<Vec<YuNetMaps>> {
+        on_workers(|| {
+            let mut x = self.first.forward(&self.stem.forward(input)?)?;
+            let mut features = Vec::new();
+            for (index, [first, second]) in self.stages.iter().enumerate() {
+                if index != 1 {
+                    x = max_pool(&x, Geometry::tiles(2))?;
+                }
+                x = second.forward(&first.forward(&x)?)?;
+                features.push(x.clone());
+            }
+
+            let (mut maps, mut coarser) = (Vec::new(), None);
+            for (level, feature) in self.levels.iter().rev().zip(features.into_iter().rev()) {
+                let merged = coarser.map_or(Ok(feature.clone()), |coarser| upsample(&coarser)? + feature)?;
+                let x = level.lateral.forward(&merged)?;
+                maps.push(YuNetMaps {
+                    class: level.class.forward(&x)?,
+                    object: level.object.forward(&x)?,
+                    rect: level.rect.forward(&x)?,
+                    landmarks: level.landmarks.forward(&x)?,
+                });
+                coarser = Some(x);
+            }
+            maps.reverse();
+            Ok(maps)
+        })
+    }
+
+    /// The faces in a picture, the best first.
+    pub fn detect(&self, picture: &Picture) -> Result<Vec<Detection>> {
+        let (width, height) = picture.size();
+        let placement = Placement::padded(picture.bounds(), width.max(height).min(MAX_SIDE), 32);
+        let maps = self.forward(&picture.to_tensor(&placement, &PIXELS, &self.device)?)?;
+        let mut faces = Vec::new();
+        for (maps, stride) in maps.iter().zip(STRIDES) {
+            decode(maps, stride as f32, &mut faces)?;
+        }
+        Ok(suppress(faces, MAX_OVERLAP).into_iter().map(|face| face.placed(&placement)).collect())
+    }
+}
+
+fn decode(maps: &YuNetMaps, stride: f32, faces: &mut Vec<Detection>) -> Result<()> {
+    let values = |map: &Tensor| map.flatten_all()?.to_vec1::<f32>();
+    let (rects, landmarks, columns) = (values(&maps.rect)?, values(&maps.landmarks)?, maps.class.dim(2)?);
+    for (cell, (class, object)) in values(&maps.class)?.into_iter().zip(values(&maps.object)?).enumerate() {
+        // OpenCV's score. The authors' plain product loses four in ten drivers in profile.
+        let score = (sigmoid(class) * sigmoid(object)).sqrt();
+        if score > MIN_SCORE {
+            let corner = Point::new((cell % columns) as f32, (cell / columns) as f32);
+            let point = |offset: &[f32]| (corner + Point::new(offset[0], offset[1])) * stride;
+            let rect = &rects[4 * cell..][..4];
+            faces.push(Detection {
+                rect: Rect::around(point(rect), rect[2].exp() * stride, rect[3].exp() * stride),
+                class: 0,
+                score,
+                keypoints: landmarks[10 * cell..][..10]
+                    .chunks(2)
+                    .map(|offset| Keypoint { point: point(offset), score })
+                    .collect(),
+            });
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,117 @@
+//! One camera's windows from its recording, decoding only what they need.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::cache::Cache;
+use super::source::{Kind, Source, read_observations};
+use crate::error::in_file;
+use crate::pipeline::{Sighting, Tick, Track, Watcher};
+use crate::video::Recording;
+use crate::{Error, Model, Result, Rig, View};
+
+/// Ticks watched before a window even with no encoder, so that it is known who sits where.
+const MIN_LEAD_IN: usize = 10;
+
+/// Is given each window's last tick and track.
+type Deliver<'a> = &'a mut dyn FnMut(Tick, Track) -> Result<()>;
+
+/// A recording as one camera of a rig.
+pub(super) struct Extractor<'a> {
+    pub model: &'a Model,
+    pub cache: &'a Cache,
+    pub folder_rate: f64,
+    pub source: &'a Source,
+    pub content: &'a str,
+    pub rig: Rig,
+    pub view: View,
+}
+
+impl Extractor<'_> {
+    /// Delivers the windows that end at `ends`, in any order.
+    pub(super) fn extract(&self, ends: &BTreeSet<Tick>, deliver: Deliver) -> Result<()> {
+        if let Kind::Observations(_) = self.source.kind {
+            return self.read(ends, deliver);
+        }
+        let path = |end| self.cache.path(self.content, &self.rig, self.view, end);
+        let mut missing = BTreeSet::new();
+        for &end in ends {
+            match Cache::load(&path(end)) {
+                Some(track) => deliver(end, track)?,
+                None => drop(missing.insert(end)),
+            }
+        }
+        if missing.is_empty() {
+            return Ok(());
+        }
+        self.watch(&missing, &mut |end, track| {
+            Cache::store(&path(end), &track).and_then(|()| deliver(end, track))
+        })
+    }
+
+    fn read(&self, ends: &BTreeSet<Tick>, deliver: Deliver) -> Result<()> {
+        if self.model.encoder().is_some() {
+            return in_file(&self.source.path, || {
+                Err(Error::UnfitModel("observations have no pictures for this model's encoder".into()))
+            });
+        }
+        let (camera, mut last) = (self.rig.cameras[self.view].unwrap_or_default(), None);
+        let sightings =
+            read_observations(&self.source.path)?.into_iter().filter_map(|(time, observation)| {
+                let tick = camera.tick(time).filter(|&tick| last.replace(tick) != Some(tick))?;
+                Some(Ok((tick, Sighting::Live { observation: observation.into(), encoding: Vec::new() })))
+            });
+        cut_windows(sightings, ends, deliver)
+    }
+
+    fn watch(&self, ends: &BTreeSet<Tick>, deliver: Deliver) -> Result<()> {
+        let recording = Recording::open_at_rate(&self.source.path, self.folder_rate)?;
+        let watcher = || Watcher::new(self.model, &self.rig, self.view);
+        if let Some(shot) = recording.still() {
+            let mut watcher = watcher()?;
+            let sighting = in_file(&self.source.path, || watcher.see(Tick(0), &shot.frame()?))?;
+            return ends.iter().try_for_each(|&end| {
+                let ticks =
+                    (end.back(Track::SPAN - 1).0..=end.0).map(|tick| Ok((Tick(tick), sighting.clone())));
+                cut_windows(ticks, &BTreeSet::from([end]), deliver)
+            });
+        }
+
+        // The encoder's features equal those of a whole run once it has seen its history.
+        let history = self.model.encoder().map_or(0, |encoder| encoder.config().history() + Track::HOLD);
+        let reach = Track::SPAN - 1 + history.max(MIN_LEAD_IN);
+        let (camera, wanted, mut last) =
+            (self.rig.cameras[self.view].unwrap_or_default(), ends.clone(), None);
+        let shots = recording.shots(move |time: Duration| {
+            let first_of_tick = camera.tick(time).filter(|&tick| last.replace(tick) != Some(tick));
+            first_of_tick
+                .is_some_and(|tick| wanted.range(tick..).next().is_some_and(|end| end.back(reach) <= tick))
+        });
+        let mut watcher = watcher()?;
+        let sightings = shots.map(|shot| {
+            let shot = shot?;
+            let tick = camera.tick(shot.time).unwrap_or_default();
+            Ok((tick, in_file(&self.source.path, || watcher.see(tick, &shot.frame()?))?))
+        });
+        cut_windows(sightings, ends, deliver)
+    }
+}
+
+/// Delivers each window as soon as it is complete, and reads no further than the last.
+fn cut_windows(
+    mut sightings: impl Iterator<Item = Result<(Tick, Sighting)>>,
+    ends: &BTreeSet<Tick>,
+    deliver: Deliver,
+) -> Result<()> {
+    let (mut track, mut reached) = (Track::default(), None);
+    for &end in ends {
+        while reached < Some(end) {
+            let Some((tick, sighting)) = sightings.next().transpose()? else { break };
+            track.push(tick, sighting);
+            track.forget_before(end);
+            reached = Some(tick);
+        }
+        deliver(end, track.until(end))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,191 @@
+//! The list of labelled moments to learn from.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::error::{BadRow, in_file};
+use crate::table::{Row, Table, plain};
+use crate::{Error, Model, PerView, Result, Rig, View};
+
+/// One labelled moment.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    /// Where it is in its manifest, for errors.
+    pub line: u64,
+    /// Who is driving. Splits never put one driver on both sides.
+    pub driver: String,
+    /// The label.
+    pub ready: bool,
+    /// Each camera's video, picture, folder of pictures, or `.jsonl` of observations.
+    pub cameras: PerView<PathBuf>,
+    /// The moment on the rig's clock. `None` is the end of the shortest recording.
+    pub time: Option<Duration>,
+    /// The cameras' settings.
+    pub rig: Rig,
+}
+
+/// Labelled moments, and the file that they came from.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Manifest {
+    /// Named in errors.
+    pub path: PathBuf,
+    /// In the file's order.
+    pub entries: Vec<Entry>,
+    /// Rows that could not be read. Extraction refuses them together with its own findings.
+    pub faults: Vec<BadRow>,
+    /// The rig files and annotations that were read too.
+    pub other_files: Vec<PathBuf>,
+}
+
+impl Entry {
+    /// The same for every spelling of the driver: `Ann` and `ann`, or `07`, `7` and `7.0`, as
+    /// spreadsheets rewrite them.
+    pub(super) fn driver_key(&self) -> String {
+        let name = self.driver.strip_suffix(".0").unwrap_or(&self.driver).trim_start_matches('0');
+        name.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
+    }
+}
+
+impl Manifest {
+    /// Fails, before any frame is decoded, if the model could not score one of the entries.
+    pub fn check_scorer(&self, model: &Model) -> Result<()> {
+        let rigs: HashSet<Vec<_>> =
+            self.entries.iter().map(|entry| entry.cameras.views().collect()).collect();
+        rigs.into_iter()
+            .filter(|_| self.faults.is_empty())
+            .try_for_each(|views| model.scorer(views).map(drop))
+    }
+
+    /// Reads a CSV with `driver`, `label`, any of `front`, `side` and `shoulder`, and optionally
+    /// `time_s` and `rig`. Paths are relative to the file.
+    ///
+    /// `rig` serves rows that name none, and its driving side serves rig files that give none.
+    pub fn open(path: impl AsRef<Path>, rig: &Rig) -> Result<Self> {
+        Self::read(path.as_ref(), rig, true)
+    }
+
+    /// Like [`Manifest::open`] for a plain list of recordings. Only the cameras and `rig` are read.
+    pub fn open_unlabelled(path: impl AsRef<Path>, rig: &Rig) -> Result<Self> {
+        Self::read(path.as_ref(), rig, false)
+    }
+
+    fn read(path: &Path, rig: &Rig, labelled: bool) -> Result<Self> {
+        in_file(path, || {
+            let table = Table::open(
+                path,
+                &[&["front", "side", "shoulder"][..], &["driver"], &["label"]]
+                    [..if labelled { 3 } else { 1 }],
+            )?;
+            let mut reader = Reader::new(&table, path, rig, labelled)?;
+            let entries: Vec<_> = table.rows().filter_map(|row| reader.entry(&row)).collect();
+            if entries.is_empty() && reader.faults.is_empty() {
+                return Err(Error::Invalid("it has a header, but no rows".into()));
+            }
+            Ok(Self {
+                path: path.to_owned(),
+                entries,
+                faults: reader.faults,
+                other_files: reader.rigs.into_keys().collect(),
+            })
+        })
+    }
+}
+
+struct Reader<'a> {
+    folder: &'a Path,
+    default_rig: &'a Rig,
+    labelled: bool,
+    cameras: PerView<usize>,
+    /// Driver, label, time and rig.
+    columns: [Option<usize>; 4],
+    rigs: HashMap<PathBuf, std::result::Result<Rig, String>>,
+    faults: Vec<BadRow>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(table: &Table, path: &'a Path, default_rig: &'a Rig, labelled: bool) -> Result<Self> {
+        let mut cameras = PerView::default();
+        for view in View::ALL {
+            cameras[view] = table.column(view.name())?;
+        }
+        // Ignoring a misnamed time would silently label the end of each recording.
+        for misnamed in ["time", "time_ms", "seconds", "timestamp"] {
+            if labelled && table.column("time_s")?.is_none() && table.column(misnamed)?.is_some() {
+                return Err(Error::Invalid(format!(
+                    "it has a column named {misnamed}; the moment of a label goes in time_s, in seconds"
+                )));
+            }
+        }
+        let columns =
+            [table.column("driver")?, table.column("label")?, table.column("time_s")?, table.column("rig")?];
+        Ok(Self {
+            folder: path.parent().unwrap_or(Path::new("")),
+            default_rig,
+            labelled,
+            cameras,
+            columns,
+            rigs: HashMap::new(),
+            faults: Vec::new(),
+        })
+    }
+
+    /// A path as Windows or anything else writes it.
+    fn path(&self, text: &str) -> PathBuf {
+        self.folder.join(text.replace('\\', "/"))
+    }
+
+    /// Notes every fault of the row. Unless its cells are out of place it still gives an entry,
+    /// so that its files get checked too.
+    fn entry(&mut self, row: &Row) -> Option<Entry> {
+        if let Err(cause) = row.check_width() {
+            self.faults.push(row.fault(cause));
+            return None;
+        }
+        let [driver, label, time, rig] = self.columns;
+        let driver = row.text(driver).ok_or_else(|| "driver is empty".to_owned());
+        let ready = match plain(row.text(label).unwrap_or_default()).as_str() {
+            "ready" => Ok(true),
+            "notready" => Ok(false),
+            _ => Err(format!("label is {:?}, not ready or not_ready", row.text(label).unwrap_or_default())),
+        };
+        let time = row.number(time, "time_s").and_then(|seconds| {
+            seconds
+                .map(|seconds| {
+                    Duration::try_from_secs_f64(seconds)
+                        .map_err(|_| format!("time_s is {seconds}, outside any recording"))
+                })
+                .transpose()
+        });
+        let rig = match row.text(rig).map(|text| self.path(text)) {
+            Some(path) => self
+                .rigs
+                .entry(path)
+                .or_insert_with_key(|path| Rig::open(path).map_err(|error| error.to_string()))
+                .clone(),
+            None => Ok(*self.default_rig),
+        };
+        let cameras: PerView<_> = self
+            .cameras
+            .iter()
+            .filter_map(|(view, &column)| Some((view, self.path(row.text(Some(column))?))))
+            .collect();
+        let no_camera = cameras.is_empty().then(|| "it names no recording".to_owned());
+
+        let of_label = [driver.as_ref().err(), ready.as_ref().err(), time.as_ref().err()]
+            .map(|cause| cause.filter(|_| self.labelled));
+        let causes = of_label.into_iter().chain([rig.as_ref().err(), no_camera.as_ref()]);
+        self.faults.extend(causes.flatten().map(|cause| row.fault(cause)));
+        let mut rig = rig.unwrap_or_default().with_views(cameras.views());
+        rig.driver_side = rig.driver_side.or(self.default_rig.driver_side);
+        let driver = driver.unwrap_or_default().to_owned();
+        no_camera.is_none().then(|| Entry {
+            line: row.line,
+            driver,
+            ready: ready.unwrap_or_default(),
+            cameras,
+            time: time.unwrap_or_default(),
+            rig,
+        })
+    }
+}
