@@ -1,0 +1,95 @@
+"""Writes simulated drivers, and the manifest that `drivernet train` reads."""
+
+import argparse
+import csv
+import json
+from functools import partial
+from multiprocessing import Pool
+from pathlib import Path
+
+import numpy as np
+
+from .activities import script
+from .cabin import Cabin
+from .cameras import VIEWS, Camera
+from .detectors import Networks, observe
+from .maths import TICKS_PER_SECOND, Random, pick
+from .motion import Motion, perform
+
+Row = dict[str, str | float]
+
+TICKS = 110
+WINDOW = 16
+PHOTOGRAPHS = 5
+RIGS = {
+    ("front",): 28.0,
+    ("side",): 36,
+    ("shoulder",): 8,
+    ("front", "side"): 8,
+    ("front", "shoulder"): 6,
+    ("side", "shoulder"): 4,
+    VIEWS: 10,
+}
+
+
+def timeline(rng: Random, motion: Motion) -> tuple[list[tuple[int, int]], list[tuple[int, bool]]]:
+    """Each tick of the recording with the tick of the motion that it shows, and the labelled ticks.
+
+    The motion comes first, and then a few of its moments again, each held like a photograph.
+    """
+    every = pick(rng, {1: 12, 2: 1, 3: 1})
+    shown = [(tick, tick) for tick in range(0, TICKS, every)]
+    labels = [(tick, bool(motion.ready[tick])) for tick in range(WINDOW + int(rng.integers(4)), TICKS - 3, 12)]
+    for index, moment in enumerate(rng.choice(np.flatnonzero(~motion.moving), PHOTOGRAPHS)):
+        start = TICKS + index * WINDOW
+        shown += [(tick, moment) for tick in range(start, start + WINDOW, 3)]
+        labels.append((start + WINDOW - 1, bool(motion.ready_if_held[moment])))
+    return shown, labels
+
+
+def simulate(folder: Path, seed: int, driver: int) -> list[Row]:
+    rng = np.random.default_rng([seed, driver])
+    cabin, networks = Cabin.random(rng), Networks.random(rng)
+    motion = perform(rng, cabin, script(rng, cabin, TICKS / TICKS_PER_SECOND), TICKS)
+    shown, labels = timeline(rng, motion)
+
+    rig = [f'driver_side = "{"left" if cabin.drives_on_left else "right"}"'] if rng.random() < 0.5 else []
+    calibrated = rng.random() < 0.25
+    files = {"rig": f"drivers/{driver}.toml"}
+    for view in pick(rng, RIGS):
+        observations, (yaw, pitch, roll) = observe(rng, cabin, Camera.random(rng, cabin, view), motion, networks)
+        if all(observations[moment]["driver"] == "absent" for _, moment in shown):
+            return []
+        lines = ({"time_s": tick / TICKS_PER_SECOND, "observation": observations[moment]} for tick, moment in shown)
+        files[view] = f"drivers/{driver}-{view}.jsonl"
+        (folder / files[view]).write_text("".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines))
+        rig.append(f"[{view}]")
+        if calibrated and view != "shoulder":
+            rig.append(f"road_ahead = {{ yaw = {yaw:.1f}, pitch = {pitch:.1f}, roll = {roll:.1f} }}")
+    (folder / files["rig"]).write_text("\n".join(rig) + "\n")
+
+    name = f"{seed}-{driver}"
+    return [
+        {"driver": name, "label": "ready" if ready else "not_ready", "time_s": tick / TICKS_PER_SECOND, **files}
+        for tick, ready in labels
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="simulator", description=__doc__)
+    parser.add_argument("manifest", type=Path, help="the CSV to write; the recordings go in a folder beside it")
+    parser.add_argument("--drivers", type=int, default=1000, help="each has a cabin and cameras of their own")
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+
+    folder = arguments.manifest.parent
+    (folder / "drivers").mkdir(parents=True)
+    with Pool() as pool, arguments.manifest.open("w", newline="") as manifest:
+        writer = csv.DictWriter(manifest, ["driver", "label", "time_s", "rig", *VIEWS])
+        writer.writeheader()
+        for rows in pool.imap(partial(simulate, folder, arguments.seed), range(arguments.drivers), chunksize=20):
+            writer.writerows(rows)
+
+
+if __name__ == "__main__":
+    main()

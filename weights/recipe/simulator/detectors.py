@@ -1,0 +1,223 @@
+"""What detectors would report of a motion: with their noise, their misses and their blunders.
+
+Errors last, as a real detector's do on frames that look alike, so no averaging removes them.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .cabin import LEFT, RIGHT, Cabin
+from .cameras import Camera
+from .maths import Array, Flags, Random, drift, rotation, rounded, spells, turn, unit
+from .motion import ELBOW, HIP, SHOULDER, WRIST, Motion
+
+Observation = dict[str, Any]
+
+# In metres, for the nose and then each pair.
+JOINT_NOISE = np.array([0.007, *np.repeat([0.006, 0.01, 0.024, 0.038, 0.028, 0.06, 0.08, 0.1], 2)])
+# Which way the nose, eyes and ears face, from the head.
+FACE_NORMALS = unit(np.array([[0, 0, 1], [0.45, 0, 1], [-0.45, 0, 1], [1, 0, 0.1], [-1, 0, 0.1]]))
+HEAD_SIZE = 0.2
+
+
+@dataclass(frozen=True)
+class Networks:
+    """Which optional cues a user's model has."""
+
+    pose: bool
+    objects: bool
+    hands: bool
+    wheel: bool
+
+    @staticmethod
+    def random(rng: Random) -> "Networks":
+        return Networks(rng.random() < 0.95, rng.random() < 0.9, rng.random() < 0.2, rng.random() < 0.25)
+
+
+def inside(camera: Camera, pixels: Array, margin: float = 0) -> Flags:
+    size = np.array(camera.size)
+    return np.asarray(np.all((pixels > -margin * size) & (pixels < (1 + margin) * size), axis=-1))
+
+
+def boxes(centres: Array, sizes: Array) -> Array:
+    return np.concatenate([centres - sizes[..., None] / 2, centres + sizes[..., None] / 2], axis=-1)
+
+
+def find_joints(rng: Random, camera: Camera, motion: Motion) -> tuple[Array, Flags]:
+    ticks = len(motion.joints)
+    hardness = rng.uniform(0.5, 1.4) * (1.5 if camera.view == "shoulder" else 1)
+    errors = 0.9 * drift(rng, ticks, 8, 17, 3) + rng.uniform(0.15, 0.5) * rng.standard_normal((ticks, 17, 3))
+    points = motion.joints + hardness * JOINT_NOISE[:, None] * errors
+
+    nearness = (motion.joints[:, SHOULDER] - motion.joints[:, SHOULDER + 1]).mean(axis=0) @ camera.axes[2]
+    far = RIGHT if nearness > 0 else LEFT
+    hidden = min(abs(nearness) / 0.3, 1)
+    # A shoulder behind the body is put near the neck, and its arm is guessed at.
+    neck = points[:, SHOULDER : SHOULDER + 2].mean(axis=1)
+    points[:, SHOULDER + far] += hidden * rng.uniform(0, 0.6) * (neck - points[:, SHOULDER + far])
+    points[:, [ELBOW + far, WRIST + far]] += hidden * 0.025 * drift(rng, ticks, 1.5, 2, 3)
+
+    for hand in (LEFT, RIGHT):
+        # An arm is drawn over the other one, or somewhere else altogether.
+        copies = spells(rng, ticks, hardness * (0.05 + 0.09 * hidden * (hand == far)), 3)
+        for joint in (ELBOW, WRIST):
+            points[copies, joint + hand] = points[copies, joint + 1 - hand] + rng.normal(0, 0.03, 3)
+        strays = spells(rng, ticks, 0.04 * hardness, 1.5)
+        points[strays, WRIST + hand] += 0.12 * drift(rng, ticks, 2, 3)[strays]
+
+    pixels = camera.project(points)
+    seen = inside(camera, pixels, rng.uniform(-0.04, 0.04))
+    facing = (turn(motion.head_rotation[:, None], FACE_NORMALS) * unit(camera.position - motion.joints[:, :5])).sum(
+        axis=-1
+    )
+    seen[:, :5] &= facing + 0.15 * drift(rng, ticks, 2, 5) > rng.uniform(-0.55, -0.1)
+    close_up = camera.pixels_per_metre(motion.head_centre).mean() * 0.55 > min(camera.size)
+    # The dashboard and the wheel hide what is low from a camera in front.
+    low = motion.joints[:, :, 1] < motion.joints[:, SHOULDER, 1].mean() - rng.uniform(0, 0.6)
+    seen[:, ELBOW:] &= ~low[:, ELBOW:] | (camera.view != "front")
+    for joint in range(SHOULDER, 17):
+        missed = 0.3 if joint >= HIP or (close_up and joint < ELBOW) else 0.03
+        missed += 0.2 * hidden * ((joint - SHOULDER) % 2 == far and joint >= ELBOW)
+        seen[:, joint] &= ~spells(rng, ticks, missed * hardness, 3)
+
+    swapped = spells(rng, ticks, 0.12 if camera.view == "shoulder" else 0.04 * hidden, 2)
+    order = [*range(SHOULDER), *(joint + (1 if joint % 2 else -1) for joint in range(SHOULDER, 17))]
+    pixels[swapped], seen[swapped] = pixels[swapped][:, order], seen[swapped][:, order]
+    return pixels, seen
+
+
+def euler(rotations: Array) -> Array:
+    """Yaw, pitch and roll, in the order and with the signs of 3DDFA."""
+    yaw = np.arcsin(np.clip(rotations[..., 2, 0], -1, 1))
+    pitch = np.arctan2(rotations[..., 2, 1], rotations[..., 2, 2])
+    roll = np.arctan2(rotations[..., 1, 0], rotations[..., 0, 0])
+    return np.asarray(np.degrees(np.stack([yaw, pitch, roll], axis=-1)))
+
+
+def estimate_angles(orientation: Array, gains: Array, errors: Array) -> Array:
+    """3DDFA falls short of large turns: a full profile reads as about 70 degrees.
+
+    That curve, and the sizes of the errors, were measured on people 1 to 7 of Pointing'04.
+    """
+    yaw = np.degrees(np.arctan2(-orientation[..., 0, 2], orientation[..., 2, 2]))
+    pitch = np.degrees(np.arcsin(np.clip(-orientation[..., 1, 2], -1, 1)))
+    roll = np.degrees(np.arctan2(orientation[..., 1, 0], orientation[..., 1, 1]))
+    angles = np.stack([95 * np.tanh(yaw / 97), pitch, roll], axis=-1) * gains + errors
+    return euler(rotation(np.clip(angles[..., 0], -88, 88), angles[..., 1], angles[..., 2]))
+
+
+def find_head(rng: Random, cabin: Cabin, camera: Camera, motion: Motion) -> tuple[Array, Flags, Array]:
+    """The angles, whether the face is found, and the angles that calibration would record."""
+    ticks = len(motion.joints)
+    orientation = camera.orientation(motion.head_centre, motion.head_rotation)
+    frontal = orientation[:, 2, 2]
+    gains, bias = rng.uniform([0.87, 0.6, 0.8], [1.13, 1.0, 1.05]), rng.normal([0, 1.5, 0], [4, 3.5, 2.5])
+    errors = (2 + (1 - frontal[:, None])) * drift(rng, ticks, 1, 3) + rng.normal(0, rng.uniform(0.3, 1.5), (ticks, 3))
+
+    # A hand in front of the face spoils the estimate, and now and then nothing does.
+    to_palms = camera.project(motion.palms) - camera.project(motion.head_centre)[:, None]
+    over_face = np.linalg.norm(to_palms, axis=-1) < 0.11 * camera.pixels_per_metre(motion.head_centre)[:, None]
+    covered = (over_face & ((motion.palms - motion.head_centre[:, None]) @ camera.axes[2] > 0)).any(axis=1)
+    spoilt = (covered & spells(rng, ticks, 0.7, 4)) | spells(rng, ticks, 0.008, 0.2)
+    errors[spoilt] += 22 * drift(rng, ticks, 0.4, 3)[spoilt]
+
+    found = (frontal + 0.1 * drift(rng, ticks, 1) > rng.uniform(-0.45, -0.1)) & inside(
+        camera, camera.project(motion.head_centre)
+    )
+    found &= ~spells(rng, ticks, 0.015, 0.3) & ~(covered & spells(rng, ticks, 0.15, 1))
+    ahead = camera.orientation(cabin.head, rotation(*cabin.habit))
+    return (
+        estimate_angles(orientation, gains, bias + errors),
+        found,
+        estimate_angles(ahead, gains, bias + rng.normal(0, 2.5, 3)),
+    )
+
+
+def find_hands(
+    rng: Random, camera: Camera, motion: Motion, joints: tuple[Array, Flags], own_network: bool
+) -> tuple[Array, Flags]:
+    ticks, (pixels, seen) = len(motion.joints), joints
+    sizes = 0.6 * HEAD_SIZE * camera.pixels_per_metre(motion.palms)
+    if own_network:
+        centres = camera.project(motion.palms + 0.012 * drift(rng, ticks, 1, 2, 3))
+        missed = np.stack([spells(rng, ticks, 0.12, 1.5) for _ in range(2)], axis=1)
+        return boxes(centres, sizes), inside(camera, centres) & ~missed
+    # As the library places them when it has only the pose.
+    wrists, elbows = pixels[:, WRIST : WRIST + 2], pixels[:, ELBOW : ELBOW + 2]
+    return boxes(wrists + 0.3 * (wrists - elbows) * seen[:, ELBOW : ELBOW + 2, None], sizes), seen[:, WRIST : WRIST + 2]
+
+
+def find_wheel(rng: Random, cabin: Cabin, camera: Camera) -> Array | None:
+    rim = camera.project(np.array([cabin.rim(angle) for angle in range(0, 360, 20)]) + rng.normal(0, 0.012, 3))
+    return np.concatenate([rim.min(axis=0), rim.max(axis=0)]) if inside(camera, rim).mean() > 0.5 else None
+
+
+def find_objects(rng: Random, camera: Camera, motion: Motion) -> list[list[Observation]]:
+    """Held objects are found in about half of the frames on a good day, and as often in none."""
+    ticks = len(motion.joints)
+    found = spells(rng, ticks, rng.uniform(0.1, 0.9), 0.4) & spells(rng, ticks, 0.45, 6)
+    imagined = spells(rng, ticks, 0.15 if rng.random() < 0.06 else 0.002, 0.3)
+    centres = camera.project(motion.palms)
+    rects, visible = (
+        rounded(boxes(centres, 0.12 * camera.pixels_per_metre(motion.palms))),
+        inside(camera, centres, 0.05),
+    )
+    scores, false_scores = (rounded(0.25 + spread * rng.beta(1.2, 2, ticks), 2) for spread in (0.7, 0.3))
+
+    def at(tick: int) -> list[Observation]:
+        if (held := motion.held[tick]) and found[tick] and visible[tick, held[0]]:
+            return [{"kind": held[1].value, "box": rects[tick][held[0]], "score": scores[tick], "held": True}]
+        kind = "phone" if tick % 3 else "drink"
+        return (
+            [{"kind": kind, "box": rects[tick][0], "score": false_scores[tick], "held": True}] if imagined[tick] else []
+        )
+
+    return [at(tick) for tick in range(ticks)]
+
+
+def observe(
+    rng: Random, cabin: Cabin, camera: Camera, motion: Motion, networks: Networks
+) -> tuple[list[Observation], Array]:
+    """An observation for each tick, as `drivernet detect` writes them, and the head's angles on the road ahead."""
+    ticks = len(motion.joints)
+    pixels, seen = find_joints(rng, camera, motion)
+    has_pose = ~spells(rng, ticks, 0.015, 0.3) & networks.pose & (seen.sum(axis=1) >= 3)
+    seen &= has_pose[:, None]
+    angles, has_face, road_ahead = find_head(rng, cabin, camera, motion)
+    face_centre = motion.head_centre + turn(motion.head_rotation, np.array([0, -0.015, 0.05]))
+    faces = rounded(boxes(camera.project(face_centre), 0.19 * camera.pixels_per_metre(face_centre)))
+    hand_boxes, has_hand = find_hands(rng, camera, motion, (pixels, seen), networks.hands)
+    objects = find_objects(rng, camera, motion)
+
+    wheel = find_wheel(rng, cabin, camera) if networks.wheel else None
+    on_wheel = [[None, None]] * ticks
+    if wheel is not None:
+        offsets = (hand_boxes[..., :2] + hand_boxes[..., 2:] - wheel[:2] - wheel[2:]) / 2
+        reach = (wheel[2:] - wheel[:2] + hand_boxes[..., 2:] - hand_boxes[..., :2]) / 2
+        on_wheel = (np.linalg.norm(offsets / reach, axis=-1) <= 1).tolist()
+
+    poses = rounded(np.concatenate([pixels, np.ones((ticks, 17, 1))], axis=-1) * seen[..., None])
+    heads, hands = rounded(angles, 1), rounded(hand_boxes)
+    common = {"width": camera.size[0], "height": camera.size[1]}
+
+    def at(tick: int) -> Observation:
+        sides = [(hand, name) for hand, name in enumerate(("left", "right")) if has_hand[tick, hand]]
+        if not (has_pose[tick] or (bool(sides) if camera.view == "shoulder" else has_face[tick])):
+            return {**common, "driver": "absent"}
+        return {
+            **common,
+            "driver": "present",
+            "face": faces[tick] if has_face[tick] else None,
+            "head": dict(zip(("yaw", "pitch", "roll"), heads[tick], strict=True)) if has_face[tick] else None,
+            "pose": poses[tick] if has_pose[tick] else None,
+            "wheel": None if wheel is None else rounded(wheel),
+            "hands": [
+                {"side": name, "box": hands[tick][hand], "on_wheel": on_wheel[tick][hand]} for hand, name in sides
+            ],
+            "searched": networks.objects,
+            "objects": objects[tick] if networks.objects else [],
+        }
+
+    return [at(tick) for tick in range(ticks)], road_ahead
