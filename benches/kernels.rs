@@ -1,0 +1,121 @@
+//! Each kernel on the networks' real shapes, beside the version composed of Candle's own ops, and
+//! the paper's nine variants. `drivernet bench` times whole networks.
+
+use criterion::{BenchmarkId, Criterion, Throughput};
+use drivernet::checkpoint::Tensors;
+use drivernet::kernels::{
+    Activation, Fusion, Geometry, Groups, InstructionSet, PackedConv, attend, gru, max_pool, on_workers,
+    start_threads,
+};
+use drivernet::nn::{Init, Loader};
+use drivernet::readiness::{Batch, DriverNet, Inputs, Stream, Variant, WIDTH, WINDOW};
+use drivernet::{Device, Result, Tensor};
+
+/// A name, the input's shape, the output channels, the window and the groups.
+const LAYERS: [(&str, &[usize], usize, Geometry, Groups); 10] = [
+    ("r3d_18 stem", &[1, 16, 112, 112, 3], 64, Geometry::centred([3, 7, 7], [1, 2, 2]), Groups::Dense),
+    ("r3d_18 stage 1", &[1, 16, 56, 56, 64], 64, Geometry::centred([3; 3], [1; 3]), Groups::Dense),
+    ("r3d_18 strided", &[1, 16, 56, 56, 64], 128, Geometry::centred([3; 3], [2; 3]), Groups::Dense),
+    ("r3d_18 stage 3", &[1, 4, 14, 14, 256], 256, Geometry::centred([3; 3], [1; 3]), Groups::Dense),
+    ("r3d_18 stage 4", &[1, 2, 7, 7, 512], 512, Geometry::centred([3; 3], [1; 3]), Groups::Dense),
+    ("yolo11n stem", &[1, 384, 640, 3], 16, Geometry::square(3, 2), Groups::Dense),
+    ("yolo11n 3 x 3", &[1, 48, 80, 64], 64, Geometry::square(3, 1), Groups::Dense),
+    ("yolo11n pointwise", &[1, 24, 40, 192], 128, Geometry::POINT, Groups::Dense),
+    ("yolo11n depthwise", &[1, 48, 80, 64], 64, Geometry::square(3, 1), Groups::Depthwise),
+    ("3ddfa depthwise", &[1, 8, 8, 256], 256, Geometry::square(3, 1), Groups::Depthwise),
+];
+
+fn noise(shape: &[usize], device: &Device) -> Result<Tensor> {
+    Loader::new(&Tensors::new(), device).or_random(0).root().get("noise", shape, Init::Uniform(0.1))
+}
+
+/// A device may only have been told to start, so each run waits for it.
+fn time<T, E: std::fmt::Debug>(
+    bencher: &mut criterion::Bencher,
+    device: &Device,
+    work: impl Fn() -> Result<T, E> + Sync,
+) {
+    bencher.iter_custom(|runs| {
+        on_workers(|| {
+            let start = std::time::Instant::now();
+            for _ in 0..runs {
+                work().expect("the shapes fit");
+                device.synchronize().expect("the device works");
+            }
+            start.elapsed()
+        })
+    });
+}
+
+fn convolutions(criterion: &mut Criterion, name: &str, device: &Device) -> Result<()> {
+    let mut group = criterion.benchmark_group(format!("{name}/conv"));
+    for (layer, shape, outputs, geometry, groups) in LAYERS {
+        let inputs = if groups == Groups::Dense { shape[shape.len() - 1] } else { 1 };
+        let (input, weight, bias) = (
+            noise(shape, device)?,
+            noise(&[outputs, inputs, geometry.taps()], device)?,
+            noise(&[outputs], device)?,
+        );
+        for set in InstructionSet::available().filter(|_| device.is_cpu()).map(Some).chain([None]) {
+            let conv = PackedConv::with_instructions(
+                set,
+                &weight,
+                &bias,
+                geometry,
+                groups,
+                Fusion { activation: Activation::Relu, ..Fusion::default() },
+            )?;
+            // Elements are floating-point operations, so Gelem/s reads as GFLOP/s.
+            group.throughput(Throughput::Elements(
+                (2 * conv.forward(&input, None)?.elem_count() * inputs * geometry.taps()) as u64,
+            ));
+            let path = set.map_or("composed".into(), |set| set.to_string());
+            group.bench_function(BenchmarkId::new(layer, path), |bencher| {
+                time(bencher, device, || conv.forward(&input, None))
+            });
+        }
+    }
+    Ok(())
+}
+
+fn others(criterion: &mut Criterion, name: &str, device: &Device) -> Result<()> {
+    let mut group = criterion.benchmark_group(name);
+    let (map, tokens) = (noise(&[1, 12, 20, 128], device)?, noise(&[1, 240, 128], device)?);
+    let (gates, weight, bias) =
+        (noise(&[32, WINDOW, 192], device)?, noise(&[192, 64], device)?, noise(&[192], device)?);
+    group.bench_function("max-pool", |bencher| {
+        time(bencher, device, || max_pool(&map, Geometry::square(5, 1)))
+    });
+    group.bench_function("attention", |bencher| {
+        time(bencher, device, || attend(&tokens, &tokens, &tokens, 2))
+    });
+    group.bench_function("gru", |bencher| time(bencher, device, || gru(&gates, &weight, &bias)));
+
+    let [body, head, hands] =
+        Stream::ALL.map(|stream| noise(&[1, WINDOW, Inputs::Paper.width(stream)], device));
+    let window = Batch {
+        encodings: Some(noise(&[1, WINDOW, 3, WIDTH], device)?),
+        streams: Some([body?, head?, hands?]),
+    };
+    for variant in Variant::table_3() {
+        let network = Loader::new(&Tensors::new(), device)
+            .or_random(0)
+            .build(|params| DriverNet::load(params, variant))?;
+        group.bench_function(BenchmarkId::new("driver-net", variant), |bencher| {
+            time(bencher, device, || network.log_odds(&window))
+        });
+    }
+    Ok(())
+}
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    start_threads(0)?;
+    let mut criterion = Criterion::default().sample_size(10).configure_from_args();
+    let devices = [("cpu", Ok(Device::Cpu)), ("cuda", Device::new_cuda(0)), ("metal", Device::new_metal(0))];
+    for (name, device) in devices.into_iter().filter_map(|(name, device)| Some((name, device.ok()?))) {
+        convolutions(&mut criterion, name, &device)?;
+        others(&mut criterion, name, &device)?;
+    }
+    criterion.final_summary();
+    Ok(())
+}

@@ -1,0 +1,141 @@
+"""Times drivernet beside OpenVINO, ONNX Runtime and PyTorch, after checking that they agree.
+
+The engines take turns, several times over, so that a busy moment cannot favour one of them.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+import openvino
+import torch
+from networks import CASES, prepared
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+from torchvision.models.video import r3d_18
+
+ROOT = Path(__file__).parents[2]
+sys.path.append(str(ROOT / "tests/fixtures"))
+from twins import STREAMS, DriverNet  # noqa: E402
+
+BUILD = ROOT / "target/release"
+TRAINING = ["train-blocks", "train-r3d_18"]
+Engines = dict[str, Callable[[], Any]]
+
+
+def median_ms(work: Callable[[], Any], seconds: int) -> float:
+    work(), work()
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < seconds:
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return 1e3 * statistics.median(times)
+
+
+def ours_ms(case: str, threads: int, seconds: int) -> float:
+    options = ["--format", "jsonl", "--threads", str(threads), "--seconds", str(seconds)]
+    result = subprocess.run([str(BUILD / "drivernet"), "bench", case, *options], check=True, capture_output=True)
+    return float(json.loads(result.stdout)["median_ms"])
+
+
+def our_output(case: str, network: nn.Module, example: Tensor, folder: Path) -> Tensor:
+    paths = [folder / f"{name}.safetensors" for name in ("weights", "input", "output")]
+    save_file({name: tensor.contiguous() for name, tensor in network.state_dict().items()}, paths[0])
+    save_file({"input": example.movedim(1, -1).contiguous()}, paths[1])
+    subprocess.run([BUILD / "examples/forward", case, *paths], check=True)
+    return load_file(paths[2])["output"]
+
+
+def inference(case: str, threads: int, folder: Path) -> Engines:
+    make, shape = CASES[case]
+    example = torch.rand(shape)
+    network, path = prepared(make(), example), str(folder / f"{case}.onnx")
+    ours = our_output(case, network, example, folder).numpy()
+    torch.onnx.export(network, (example,), path, input_names=["input"], dynamo=False)
+
+    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads}
+    request = (
+        openvino.Core().compile_model(path, "CPU", settings | {"ENABLE_CPU_PINNING": False}).create_infer_request()
+    )
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session, array = onnxruntime.InferenceSession(path, options), example.numpy()
+    engines: Engines = {
+        "OpenVINO": lambda: request.infer([array], share_inputs=True, share_outputs=True)[0],
+        "ONNX Runtime": lambda: session.run(None, {"input": array})[0],
+        "PyTorch": torch.inference_mode()(lambda: network(example).numpy()),
+    }
+    for name, engine in engines.items():
+        np.testing.assert_allclose(ours, engine(), rtol=1e-4, atol=0.02 if "yolo" in case else 1e-4, err_msg=name)
+    return engines
+
+
+def training(case: str) -> Engines:
+    inputs: Tensor | dict[str, Tensor]
+    if case == "train-blocks":
+        network, count = DriverNet("Conv1D + CF"), 32
+        inputs = {name: torch.rand(count, 16, width) for name, (width, _) in STREAMS.items()}
+        inputs["encodings"] = torch.rand(count, 16, 3, 256)
+    else:
+        network, count = r3d_18(num_classes=2), 2
+        inputs = torch.rand(count, 3, 16, 112, 112)
+    optimiser = torch.optim.AdamW(network.parameters(), lr=1e-7, fused=True)
+
+    def step() -> None:
+        optimiser.zero_grad()
+        nn.functional.cross_entropy(network(inputs), torch.arange(count) % 2).backward()
+        optimiser.step()
+
+    return {"PyTorch": step}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", default=[*CASES, *TRAINING])
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=int, default=1, help="for each engine in each round")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    torch.manual_seed(0)
+    torch.set_num_threads(arguments.threads)
+
+    columns = ["drivernet", "OpenVINO", "ONNX Runtime", "PyTorch"]
+    versions = f"OpenVINO {openvino.__version__}, ONNX Runtime {onnxruntime.__version__}, PyTorch {torch.__version__}"
+    print(f"Median milliseconds on {arguments.threads} threads. {versions}\n")
+    print("| Case |", " | ".join(columns), "| Fastest peer / drivernet |\n|---|" + "--:|" * 5)
+    for case in arguments.cases:
+        with tempfile.TemporaryDirectory() as folder:
+            engines = training(case) if case in TRAINING else inference(case, arguments.threads, Path(folder))
+        timers = {name: partial(median_ms, engine) for name, engine in engines.items()}
+        timers["drivernet"] = partial(ours_ms, case, arguments.threads)
+        rounds: dict[str, list[float]] = {name: [] for name in timers}
+        for _ in range(arguments.rounds):
+            for name, timer in timers.items():
+                # Idle pools spin for a while, and must not take a core from the next engine.
+                time.sleep(0.3)
+                rounds[name].append(timer(arguments.seconds))
+        times = {name: statistics.median(values) for name, values in rounds.items()}
+        cells = [f"{times[name]:.{3 if times[name] < 1000 else 4}g}" if name in times else "" for name in columns]
+        print(
+            f"| `{case}` |",
+            " | ".join(cells),
+            f"| {min(times[name] for name in engines) / times['drivernet']:.2f} |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
