@@ -9,12 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from .activities import script
+from .activities import DISTRACTIONS, script
 from .cabin import Cabin
 from .cameras import VIEWS, Camera
 from .detectors import Networks, observe
 from .maths import TICKS_PER_SECOND, Random, pick
 from .motion import Motion, perform
+from .pastimes import PASTIMES
 
 Row = dict[str, str | float]
 
@@ -47,47 +48,55 @@ def timeline(rng: Random, motion: Motion) -> tuple[list[tuple[int, int]], list[t
     return shown, labels
 
 
-def simulate(folder: Path, seed: int, driver: int) -> list[Row]:
+def simulate(folder: Path, seed: int, pastimes: bool, driver: int) -> list[Row]:
     rng = np.random.default_rng([seed, driver])
     cabin, networks = Cabin.random(rng), Networks.random(rng)
-    motion = perform(rng, cabin, script(rng, cabin, TICKS / TICKS_PER_SECOND), TICKS)
+    motion = perform(
+        rng, cabin, script(rng, cabin, TICKS / TICKS_PER_SECOND, PASTIMES if pastimes else DISTRACTIONS), TICKS
+    )
     shown, labels = timeline(rng, motion)
 
     rig = [f'driver_side = "{"left" if cabin.drives_on_left else "right"}"'] if rng.random() < 0.5 else []
     calibrated = rng.random() < 0.25
-    files = {"rig": f"drivers/{driver}.toml"}
+    files = {"rig": f"{folder.name}/{driver}.toml"}
     for view in pick(rng, RIGS):
         observations, (yaw, pitch, roll) = observe(rng, cabin, Camera.random(rng, cabin, view), motion, networks)
         if all(observations[moment]["driver"] == "absent" for _, moment in shown):
             return []
         lines = ({"time_s": tick / TICKS_PER_SECOND, "observation": observations[moment]} for tick, moment in shown)
-        files[view] = f"drivers/{driver}-{view}.jsonl"
-        (folder / files[view]).write_text("".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines))
+        files[view] = f"{folder.name}/{driver}-{view}.jsonl"
+        (folder.parent / files[view]).write_text(
+            "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines)
+        )
         rig.append(f"[{view}]")
         if calibrated and view != "shoulder":
             rig.append(f"road_ahead = {{ yaw = {yaw:.1f}, pitch = {pitch:.1f}, roll = {roll:.1f} }}")
-    (folder / files["rig"]).write_text("\n".join(rig) + "\n")
+    (folder.parent / files["rig"]).write_text("\n".join(rig) + "\n")
 
     name = f"{seed}-{driver}"
     return [
         {"driver": name, "label": "ready" if ready else "not_ready", "time_s": tick / TICKS_PER_SECOND, **files}
+        | {"activity": motion.activity(tick) if tick < TICKS else ""}
         for tick, ready in labels
     ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="simulator", description=__doc__)
-    parser.add_argument("manifest", type=Path, help="the CSV to write; the recordings go in a folder beside it")
+    parser.add_argument("manifest", type=Path, help="the CSV to write; the recordings go in a folder of its name")
     parser.add_argument("--drivers", type=int, default=1000, help="each has a cabin and cameras of their own")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--pastimes", action="store_true", help="with the four uses of a tablet, and road checks")
     arguments = parser.parse_args()
 
-    folder = arguments.manifest.parent
-    (folder / "drivers").mkdir(parents=True)
+    folder = arguments.manifest.with_suffix("")
+    folder.mkdir(parents=True, exist_ok=True)
     with Pool() as pool, arguments.manifest.open("w", newline="") as manifest:
-        writer = csv.DictWriter(manifest, ["driver", "label", "time_s", "rig", *VIEWS])
+        writer = csv.DictWriter(manifest, ["driver", "label", "time_s", "rig", *VIEWS, "activity"])
         writer.writeheader()
-        for rows in pool.imap(partial(simulate, folder, arguments.seed), range(arguments.drivers), chunksize=20):
+        for rows in pool.imap(
+            partial(simulate, folder, arguments.seed, arguments.pastimes), range(arguments.drivers), chunksize=20
+        ):
             writer.writerows(rows)
 
 

@@ -146,9 +146,25 @@ DISTRACTIONS: dict[Activity, float] = {
 }
 
 
-def script(rng: Random, cabin: Cabin, seconds: float) -> list[Posture]:
+# The activities that the crate tells apart.
+NAMES: dict[Activity, str] = {
+    drive: "driving",
+    check_mirror: "driving",
+    rest_hands: "road_checking",
+    phone_call: "phone_call",
+    drink: "drinking",
+    reach: "reaching",
+    **dict.fromkeys((look_away, slump, groom), "other"),
+}
+
+
+def script(
+    rng: Random, cabin: Cabin, seconds: float, distractions: dict[Activity, float] = DISTRACTIONS
+) -> list[Posture]:
     """Driving and distractions in turn, for at least this long."""
     postures: list[Posture] = []
     while sum(posture.seconds for posture in postures) < seconds:
-        postures += pick(rng, DRIVING if rng.random() < DRIVING_SHARE else DISTRACTIONS)(rng, cabin)
+        drives = rng.random() < (DRIVING_SHARE if distractions is DISTRACTIONS else DRIVING_SHARE / 2)
+        activity = pick(rng, DRIVING if drives else distractions)
+        postures += [replace(it, activity=it.activity or NAMES.get(activity, "")) for it in activity(rng, cabin)]
     return postures

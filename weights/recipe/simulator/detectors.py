@@ -24,16 +24,20 @@ HEAD_SIZE = 0.2
 
 @dataclass(frozen=True)
 class Networks:
-    """Which optional cues a user's model has."""
+    """Which optional cues a model has. Half are like the shipped one, and half like published detectors."""
 
     pose: bool
     objects: bool
     hands: bool
     wheel: bool
+    # The yaw that a head in full profile is given.
+    profile: float
 
     @staticmethod
     def random(rng: Random) -> "Networks":
-        return Networks(rng.random() < 0.95, rng.random() < 0.9, rng.random() < 0.2, rng.random() < 0.25)
+        if rng.random() < 0.5:
+            return Networks(True, True, True, True, rng.uniform(70, 88))
+        return Networks(rng.random() < 0.95, rng.random() < 0.9, rng.random() < 0.1, rng.random() < 0.1, 70)
 
 
 def inside(camera: Camera, pixels: Array, margin: float = 0) -> Flags:
@@ -96,19 +100,20 @@ def euler(rotations: Array) -> Array:
     return np.asarray(np.degrees(np.stack([yaw, pitch, roll], axis=-1)))
 
 
-def estimate_angles(orientation: Array, gains: Array, errors: Array) -> Array:
-    """3DDFA falls short of large turns: a full profile reads as about 70 degrees.
+def estimate_angles(orientation: Array, profile: float, gains: Array, errors: Array) -> Array:
+    """Estimators fall short of large turns: to the published 3DDFA, a full profile is about 70 degrees.
 
     That curve, and the sizes of the errors, were measured on people 1 to 7 of Pointing'04.
     """
     yaw = np.degrees(np.arctan2(-orientation[..., 0, 2], orientation[..., 2, 2]))
     pitch = np.degrees(np.arcsin(np.clip(-orientation[..., 1, 2], -1, 1)))
     roll = np.degrees(np.arctan2(orientation[..., 1, 0], orientation[..., 1, 1]))
-    angles = np.stack([95 * np.tanh(yaw / 97), pitch, roll], axis=-1) * gains + errors
+    yaw = np.interp(profile, [70, 90], [1, 0]) * (95 * np.tanh(yaw / 97) - yaw) + yaw
+    angles = np.stack([yaw, pitch, roll], axis=-1) * gains + errors
     return euler(rotation(np.clip(angles[..., 0], -88, 88), angles[..., 1], angles[..., 2]))
 
 
-def find_head(rng: Random, cabin: Cabin, camera: Camera, motion: Motion) -> tuple[Array, Flags, Array]:
+def find_head(rng: Random, cabin: Cabin, camera: Camera, motion: Motion, profile: float) -> tuple[Array, Flags, Array]:
     """The angles, whether the face is found, and the angles that calibration would record."""
     ticks = len(motion.joints)
     orientation = camera.orientation(motion.head_centre, motion.head_rotation)
@@ -129,9 +134,9 @@ def find_head(rng: Random, cabin: Cabin, camera: Camera, motion: Motion) -> tupl
     found &= ~spells(rng, ticks, 0.015, 0.3) & ~(covered & spells(rng, ticks, 0.15, 1))
     ahead = camera.orientation(cabin.head, rotation(*cabin.habit))
     return (
-        estimate_angles(orientation, gains, bias + errors),
+        estimate_angles(orientation, profile, gains, bias + errors),
         found,
-        estimate_angles(ahead, gains, bias + rng.normal(0, 2.5, 3)),
+        estimate_angles(ahead, profile, gains, bias + rng.normal(0, 2.5, 3)),
     )
 
 
@@ -140,25 +145,28 @@ def find_hands(
 ) -> tuple[Array, Flags]:
     ticks, (pixels, seen) = len(motion.joints), joints
     sizes = 0.6 * HEAD_SIZE * camera.pixels_per_metre(motion.palms)
-    if own_network:
-        centres = camera.project(motion.palms + 0.012 * drift(rng, ticks, 1, 2, 3))
-        missed = np.stack([spells(rng, ticks, 0.12, 1.5) for _ in range(2)], axis=1)
-        return boxes(centres, sizes), inside(camera, centres) & ~missed
-    # As the library places them when it has only the pose.
+    centres = camera.project(motion.palms + 0.012 * drift(rng, ticks, 1, 2, 3))
+    missed = np.stack([spells(rng, ticks, rng.uniform(0.1, 0.9), 1.5) for _ in range(2)], axis=1)
+    found = inside(camera, centres) & ~missed & own_network
+    # As the library places a hand that no detector found.
     wrists, elbows = pixels[:, WRIST : WRIST + 2], pixels[:, ELBOW : ELBOW + 2]
-    return boxes(wrists + 0.3 * (wrists - elbows) * seen[:, ELBOW : ELBOW + 2, None], sizes), seen[:, WRIST : WRIST + 2]
+    past_wrists = wrists + 0.3 * (wrists - elbows) * seen[:, ELBOW : ELBOW + 2, None]
+    return boxes(np.where(found[..., None], centres, past_wrists), sizes), found | seen[:, WRIST : WRIST + 2]
 
 
 def find_wheel(rng: Random, cabin: Cabin, camera: Camera) -> Array | None:
-    rim = camera.project(np.array([cabin.rim(angle) for angle in range(0, 360, 20)]) + rng.normal(0, 0.012, 3))
-    return np.concatenate([rim.min(axis=0), rim.max(axis=0)]) if inside(camera, rim).mean() > 0.5 else None
+    """Now and then it is missed, or something else is taken for it."""
+    error = rng.normal(0, 0.25 if rng.random() < 0.08 else 0.02, 3)
+    rim = camera.project(np.array([cabin.rim(angle) for angle in range(0, 360, 20)]) + error)
+    found = inside(camera, rim).mean() > 0.3 and rng.random() < 0.75
+    return np.clip(np.concatenate([rim.min(axis=0), rim.max(axis=0)]), 0, camera.size * 2) if found else None
 
 
-def find_objects(rng: Random, camera: Camera, motion: Motion) -> list[list[Observation]]:
+def find_objects(rng: Random, camera: Camera, motion: Motion, networks: Networks) -> list[list[Observation]]:
     """Held objects are found in about half of the frames on a good day, and as often in none."""
     ticks = len(motion.joints)
     found = spells(rng, ticks, rng.uniform(0.1, 0.9), 0.4) & spells(rng, ticks, 0.45, 6)
-    imagined = spells(rng, ticks, 0.15 if rng.random() < 0.06 else 0.002, 0.3)
+    imagined = spells(rng, ticks, 0.15 if rng.random() < (0.2 if networks.wheel else 0.06) else 0.002, 0.3)
     centres = camera.project(motion.palms)
     rects, visible = (
         rounded(boxes(centres, 0.12 * camera.pixels_per_metre(motion.palms))),
@@ -185,18 +193,20 @@ def observe(
     pixels, seen = find_joints(rng, camera, motion)
     has_pose = ~spells(rng, ticks, 0.015, 0.3) & networks.pose & (seen.sum(axis=1) >= 3)
     seen &= has_pose[:, None]
-    angles, has_face, road_ahead = find_head(rng, cabin, camera, motion)
+    angles, has_face, road_ahead = find_head(rng, cabin, camera, motion, networks.profile)
     face_centre = motion.head_centre + turn(motion.head_rotation, np.array([0, -0.015, 0.05]))
     faces = rounded(boxes(camera.project(face_centre), 0.19 * camera.pixels_per_metre(face_centre)))
     hand_boxes, has_hand = find_hands(rng, camera, motion, (pixels, seen), networks.hands)
-    objects = find_objects(rng, camera, motion)
+    objects = find_objects(rng, camera, motion, networks)
 
     wheel = find_wheel(rng, cabin, camera) if networks.wheel else None
+    has_wheel = ~spells(rng, ticks, rng.uniform(0, 0.4), 0.5)
     on_wheel = [[None, None]] * ticks
     if wheel is not None:
         offsets = (hand_boxes[..., :2] + hand_boxes[..., 2:] - wheel[:2] - wheel[2:]) / 2
-        reach = (wheel[2:] - wheel[:2] + hand_boxes[..., 2:] - hand_boxes[..., :2]) / 2
-        on_wheel = (np.linalg.norm(offsets / reach, axis=-1) <= 1).tolist()
+        reach = (wheel[2:] - wheel[:2]) / 2 + 0.3 * (hand_boxes[..., 2:] - hand_boxes[..., :2])
+        touches = (np.linalg.norm(offsets / reach, axis=-1) <= 1).tolist()
+        on_wheel = [pair if known else [None, None] for pair, known in zip(touches, has_wheel, strict=True)]
 
     poses = rounded(np.concatenate([pixels, np.ones((ticks, 17, 1))], axis=-1) * seen[..., None])
     heads, hands = rounded(angles, 1), rounded(hand_boxes)
@@ -212,7 +222,7 @@ def observe(
             "face": faces[tick] if has_face[tick] else None,
             "head": dict(zip(("yaw", "pitch", "roll"), heads[tick], strict=True)) if has_face[tick] else None,
             "pose": poses[tick] if has_pose[tick] else None,
-            "wheel": None if wheel is None else rounded(wheel),
+            "wheel": rounded(wheel) if wheel is not None and has_wheel[tick] else None,
             "hands": [
                 {"side": name, "box": hands[tick][hand], "on_wheel": on_wheel[tick][hand]} for hand, name in sides
             ],

@@ -27,6 +27,8 @@ class Motion:
     palms: Array  # ticks, 2, 3
     head_centre: Array
     head_rotation: Array
+    torso_rotation: Array
+    postures: list[Posture]
     # For each tick, which hand holds what.
     held: list[tuple[int, Held] | None]
     ready: Flags
@@ -34,6 +36,12 @@ class Motion:
     ready_if_held: Flags
     # Whether the tick is in the middle of a move, where a photograph has no clear label.
     moving: Flags
+
+    def activity(self, tick: int) -> str:
+        """What the driver has been doing for a second, or half of that for a glance. Empty if it is not clear."""
+        name = self.postures[tick].activity
+        lately = self.postures[max(tick - (4 if name == "road_checking" else 9), 0) : tick]
+        return name if all(posture.activity == name for posture in lately) else ""
 
 
 def bend(shoulder: Array, palm: Array, upper: float, lower: float, side: float) -> tuple[Array, Array]:
@@ -77,6 +85,10 @@ def perform(rng: Random, cabin: Cabin, postures: list[Posture], ticks: int) -> M
             np.where(follows[at, None], head_centre + turn(head, places[at]), places[at]) for at in (before, current)
         ]
         goal = ends[0] * (1 - eased) + ends[1] * eased + 0.008 * drift(rng, ticks, 0.8, 3)
+        fidgets, tempos = (
+            np.array([getattr(it.hands[hand], name) for it in postures])[current] for name in ("fidget", "tempo")
+        )
+        goal += eased * fidgets * np.sin(2 * np.pi * (tempos * times)[:, None] * [1, 0.7, 1.3] + hand * np.pi)
         shoulder = neck + turn(torso, vector(side * cabin.half_shoulders, 0, 0))
         elbow, palms[:, hand] = bend(shoulder, goal, cabin.upper_arm, cabin.forearm + WRIST_TO_PALM, side)
         joints[:, SHOULDER + hand], joints[:, ELBOW + hand] = shoulder, elbow
@@ -92,4 +104,6 @@ def perform(rng: Random, cabin: Cabin, postures: list[Posture], ticks: int) -> M
     busy = np.array([posture.occupied or holding is not None for posture, holding in zip(shown, held, strict=True)])
     unfit = busy | ~steers | (gaze == Gaze.AWAY)
     ready = (recent(unfit, 0.5) == 0) & (recent(gaze != Gaze.ROAD, 1.6) <= TICKS_PER_SECOND)
-    return Motion(joints, palms, head_centre, head, held, ready, ~unfit & (gaze == Gaze.ROAD), progress < 1)
+    return Motion(
+        joints, palms, head_centre, head, torso, shown, held, ready, ~unfit & (gaze == Gaze.ROAD), progress < 1
+    )

@@ -29,6 +29,9 @@ class Hand:
     follows_head: bool = False
     on_wheel: bool = False
     holds: Held | None = None
+    # How far it moves to and fro each way, and how many times a second.
+    fidget: tuple[float, float, float] = (0, 0, 0)
+    tempo: float = 0
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Posture:
     occupied: bool = False
     # How long the move into it takes.
     arrival: float = 0.7
+    activity: str = ""
 
 
 def on_wheel(rng: Random, cabin: Cabin, hand: int) -> Hand:

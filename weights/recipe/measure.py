@@ -1,0 +1,62 @@
+"""Prints the model card's figures for rendered drivers: by group, by cameras, and beside a plain rule."""
+
+import argparse
+import csv
+import json
+import subprocess
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+from places import WORK
+from simulator.cameras import VIEWS
+
+Row = dict[str, Any]
+PROGRAM = WORK.parent / "release/drivernet"
+
+
+def decide(rows: list[Row], views: tuple[str, ...], model: Path) -> list[Row]:
+    """The rows, each with the decision of these cameras alone."""
+    with (manifest := WORK / "measured.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, ["driver", "label", "time_s", "rig", *views], extrasaction="ignore")
+        writer.writeheader()
+        writer.writerows(rows)
+    options = ["--model", str(model), "--cache", str(WORK / "cache"), "--windows", "--format", "jsonl"]
+    lines = subprocess.run([str(PROGRAM), "eval", str(manifest), *options], check=True, stdout=subprocess.PIPE).stdout
+    return [{**rows[outcome["line"] - 2], **outcome} for outcome in map(json.loads, lines.splitlines())]
+
+
+def by_rule(row: Row) -> Row:
+    """Ready if the head faces the road, the eyes are not shut, and a hand is on the wheel."""
+    ready = row["gaze"] == "road" and not row["eyes_shut"] and row["hands_on_wheel"] and row["readiness"] is not None
+    return {**row, "state": "ready" if ready else "not_ready"}
+
+
+def show(name: str, rows: list[Row]) -> None:
+    def share(flags: list[bool]) -> str:
+        return f"{sum(flags) / len(flags):.3f}"
+
+    accuracy = share([(row["state"] == "ready") == (row["label"] == "ready") for row in rows])
+    false_ready = share([row["state"] == "ready" for row in rows if row["label"] != "ready"])
+    unknown, drivers = share([row["state"] == "unknown" for row in rows]), len({row["driver"] for row in rows})
+    print(f"| {name} | {drivers} | {accuracy} | {false_ready} | {unknown} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path)
+    model = parser.parse_args().model
+    rows = list(csv.DictReader((WORK / "unseen.csv").read_text().splitlines()))
+
+    print("| | Drivers | Accuracy | Not ready called ready | Unknown |\n|---|--:|--:|--:|--:|")
+    show("all", whole := decide(rows, VIEWS, model))
+    show("a plain rule", list(map(by_rule, whole)))
+    for column in ("tone", "light", "driving_side"):
+        for group in sorted({row[column] for row in whole}):
+            show(f"{column}: {group}", [row for row in whole if row[column] == group])
+    for views in (views for count in (1, 2) for views in combinations(VIEWS, count)):
+        show(" + ".join(views), decide(rows, views, model))
+
+
+if __name__ == "__main__":
+    main()

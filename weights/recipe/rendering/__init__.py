@@ -1,0 +1,1 @@
+"""Draws the simulator's drivers in their cabins, with exact labels."""
