@@ -1,18 +1,18 @@
-//! Each kernel on the networks' real shapes, beside the version composed of Candle's own ops, and
-//! the paper's nine variants. `drivernet bench` times whole networks.
+//! Each kernel on the networks' real shapes, beside the version composed of Candle's own ops.
+
+mod support;
 
 use criterion::{BenchmarkId, Criterion, Throughput};
-use drivernet::checkpoint::Tensors;
 use drivernet::kernels::{
-    Activation, Fusion, Geometry, Groups, InstructionSet, PackedConv, attend, gru, max_pool, on_workers,
-    start_threads,
+    Activation, Fusion, Geometry, Groups, InstructionSet, PackedConv, attend, gru, max_pool,
 };
-use drivernet::nn::{Init, Loader};
-use drivernet::readiness::{Batch, DriverNet, Inputs, Stream, Variant, WIDTH, WINDOW};
-use drivernet::{Device, Result, Tensor};
+use drivernet::readiness::WINDOW;
+use drivernet::{Device, Result};
+
+use self::support::{noise, time};
 
 /// A name, the input's shape, the output channels, the window and the groups.
-const LAYERS: [(&str, &[usize], usize, Geometry, Groups); 10] = [
+const LAYERS: [(&str, &[usize], usize, Geometry, Groups); 11] = [
     ("r3d_18 stem", &[1, 16, 112, 112, 3], 64, Geometry::centred([3, 7, 7], [1, 2, 2]), Groups::Dense),
     ("r3d_18 stage 1", &[1, 16, 56, 56, 64], 64, Geometry::centred([3; 3], [1; 3]), Groups::Dense),
     ("r3d_18 strided", &[1, 16, 56, 56, 64], 128, Geometry::centred([3; 3], [2; 3]), Groups::Dense),
@@ -22,30 +22,9 @@ const LAYERS: [(&str, &[usize], usize, Geometry, Groups); 10] = [
     ("yolo11n 3 x 3", &[1, 48, 80, 64], 64, Geometry::square(3, 1), Groups::Dense),
     ("yolo11n pointwise", &[1, 24, 40, 192], 128, Geometry::POINT, Groups::Dense),
     ("yolo11n depthwise", &[1, 48, 80, 64], 64, Geometry::square(3, 1), Groups::Depthwise),
+    ("cabin-pose depthwise", &[1, 14, 16, 528], 528, Geometry::square(5, 1), Groups::Depthwise),
     ("3ddfa depthwise", &[1, 8, 8, 256], 256, Geometry::square(3, 1), Groups::Depthwise),
 ];
-
-fn noise(shape: &[usize], device: &Device) -> Result<Tensor> {
-    Loader::new(&Tensors::new(), device).or_random(0).root().get("noise", shape, Init::Uniform(0.1))
-}
-
-/// A device may only have been told to start, so each run waits for it.
-fn time<T, E: std::fmt::Debug>(
-    bencher: &mut criterion::Bencher,
-    device: &Device,
-    work: impl Fn() -> Result<T, E> + Sync,
-) {
-    bencher.iter_custom(|runs| {
-        on_workers(|| {
-            let start = std::time::Instant::now();
-            for _ in 0..runs {
-                work().expect("the shapes fit");
-                device.synchronize().expect("the device works");
-            }
-            start.elapsed()
-        })
-    });
-}
 
 fn convolutions(criterion: &mut Criterion, name: &str, device: &Device) -> Result<()> {
     let mut group = criterion.benchmark_group(format!("{name}/conv"));
@@ -90,32 +69,9 @@ fn others(criterion: &mut Criterion, name: &str, device: &Device) -> Result<()> 
         time(bencher, device, || attend(&tokens, &tokens, &tokens, 2))
     });
     group.bench_function("gru", |bencher| time(bencher, device, || gru(&gates, &weight, &bias)));
-
-    let [body, head, hands] =
-        Stream::ALL.map(|stream| noise(&[1, WINDOW, Inputs::Paper.width(stream)], device));
-    let window = Batch {
-        encodings: Some(noise(&[1, WINDOW, 3, WIDTH], device)?),
-        streams: Some([body?, head?, hands?]),
-    };
-    for variant in Variant::table_3() {
-        let network = Loader::new(&Tensors::new(), device)
-            .or_random(0)
-            .build(|params| DriverNet::load(params, variant))?;
-        group.bench_function(BenchmarkId::new("driver-net", variant), |bencher| {
-            time(bencher, device, || network.log_odds(&window))
-        });
-    }
     Ok(())
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    start_threads(0)?;
-    let mut criterion = Criterion::default().sample_size(10).configure_from_args();
-    let devices = [("cpu", Ok(Device::Cpu)), ("cuda", Device::new_cuda(0)), ("metal", Device::new_metal(0))];
-    for (name, device) in devices.into_iter().filter_map(|(name, device)| Some((name, device.ok()?))) {
-        convolutions(&mut criterion, name, &device)?;
-        others(&mut criterion, name, &device)?;
-    }
-    criterion.final_summary();
-    Ok(())
+    support::run(&[convolutions, others])
 }

@@ -32,6 +32,11 @@ pub(crate) fn plain(text: &str) -> String {
     text.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
+/// A cell that a spreadsheet will show as it is, and not run as a formula.
+pub fn as_text(text: &str) -> String {
+    format!("{}{text}", if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" })
+}
+
 fn records(text: &str, separator: u8) -> impl Iterator<Item = csv::StringRecord> {
     let reader = csv::ReaderBuilder::new()
         .delimiter(separator)
@@ -98,6 +103,22 @@ impl Table {
         }
     }
 
+    /// The first column with the first of these names that the header has.
+    pub(crate) fn first_column(&self, names: &[&str]) -> Option<usize> {
+        names.iter().find_map(|name| self.columns.iter().position(|column| *column == plain(name)))
+    }
+
+    #[cfg(feature = "transitions")]
+    pub(crate) fn width(&self) -> usize {
+        self.columns.len()
+    }
+
+    /// A column's name, as [`plain`] leaves it.
+    #[cfg(feature = "transitions")]
+    pub(crate) fn name(&self, column: usize) -> &str {
+        &self.columns[column]
+    }
+
     /// The rows below the header, without blank ones and repeats of the header.
     pub(crate) fn rows(&self) -> impl Iterator<Item = Row<'_>> {
         let is_row = |record: &csv::StringRecord| {
@@ -125,6 +146,9 @@ impl Row<'_> {
         name: &str,
     ) -> std::result::Result<Option<f64>, String> {
         let Some(text) = self.text(column) else { return Ok(None) };
+        if let Some(number) = text.parse().ok().filter(|number: &f64| number.is_finite()) {
+            return Ok(Some(number));
+        }
         let could_be_thousands = text
             .split_once(',')
             .is_some_and(|(whole, rest)| rest.len() == 3 && !whole.trim_start_matches('-').starts_with('0'));

@@ -5,6 +5,7 @@ The engines take turns, several times over, so that a busy moment cannot favour 
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -44,9 +45,12 @@ def median_ms(work: Callable[[], Any], seconds: int) -> float:
     return 1e3 * statistics.median(times)
 
 
-def ours_ms(case: str, threads: int, seconds: int) -> float:
+def ours_ms(case: str, threads: int, seconds: int, composed: bool = False) -> float:
     options = ["--format", "jsonl", "--threads", str(threads), "--seconds", str(seconds)]
-    result = subprocess.run([str(BUILD / "drivernet"), "bench", case, *options], check=True, capture_output=True)
+    environment = os.environ | {"DRIVERNET_COMPOSED": str(int(composed)), "RAYON_NUM_THREADS": str(threads)}
+    result = subprocess.run(
+        [str(BUILD / "drivernet"), "bench", case, *options], check=True, capture_output=True, env=environment
+    )
     return float(json.loads(result.stdout)["median_ms"])
 
 
@@ -112,10 +116,10 @@ def main() -> None:
     torch.manual_seed(0)
     torch.set_num_threads(arguments.threads)
 
-    columns = ["drivernet", "OpenVINO", "ONNX Runtime", "PyTorch"]
+    columns = ["drivernet", "OpenVINO", "ONNX Runtime", "PyTorch", "Candle's ops"]
     versions = f"OpenVINO {openvino.__version__}, ONNX Runtime {onnxruntime.__version__}, PyTorch {torch.__version__}"
     print(f"Median milliseconds on {arguments.threads} threads. {versions}\n")
-    print("| Case |", " | ".join(columns), "| Fastest peer / drivernet |\n|---|" + "--:|" * 5)
+    print("| Case |", " | ".join(columns), "| Fastest peer / drivernet |\n|---|" + "--:|" * 6)
     for case in arguments.cases:
         with tempfile.TemporaryDirectory() as folder:
             engines = training(case) if case in TRAINING else inference(case, arguments.threads, Path(folder))
@@ -128,6 +132,8 @@ def main() -> None:
                 time.sleep(0.3)
                 rounds[name].append(timer(arguments.seconds))
         times = {name: statistics.median(values) for name, values in rounds.items()}
+        if case not in TRAINING:
+            times["Candle's ops"] = ours_ms(case, arguments.threads, 0, composed=True)
         cells = [f"{times[name]:.{3 if times[name] < 1000 else 4}g}" if name in times else "" for name in columns]
         print(
             f"| `{case}` |",
@@ -135,6 +141,14 @@ def main() -> None:
             f"| {min(times[name] for name in engines) / times['drivernet']:.2f} |",
             flush=True,
         )
+        if case == "r3d_18":
+            tick = statistics.median(
+                ours_ms("tick", arguments.threads, arguments.seconds) for _ in range(arguments.rounds)
+            )
+            print(
+                f"| `tick` | {tick:.3g} | | | | | {times['OpenVINO'] / tick:.1f}, against OpenVINO's r3d_18 |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

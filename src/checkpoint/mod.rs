@@ -17,7 +17,7 @@ use std::path::Path;
 
 use candle_core::safetensors::Load;
 use candle_core::{DType, Device, Tensor};
-use safetensors::{SafeTensorError, SafeTensors};
+use safetensors::{Dtype, SafeTensorError, SafeTensors};
 
 pub use self::module::{Attribute, Module};
 use crate::error::in_file;
@@ -31,7 +31,7 @@ pub(crate) const MAX_BYTES: u64 = 2 << 30;
 /// The contents of a file of weights.
 #[derive(Clone, Debug, Default)]
 pub struct Checkpoint {
-    /// The floating-point tensors, under their upstream names and in their stored precision.
+    /// The weights, under their upstream names and in their stored precision.
     pub tensors: Tensors,
     /// The header of a safetensors file.
     pub metadata: HashMap<String, String>,
@@ -82,8 +82,9 @@ impl Checkpoint {
         let (_, header) = SafeTensors::read_metadata(bytes).map_err(explain)?;
         let mut tensors = Tensors::new();
         for (name, view) in SafeTensors::deserialize(bytes).map_err(explain)?.iter() {
-            // Integers are counters of batches seen, which no network reads.
-            if DType::try_from(view.dtype()).is_ok_and(is_weight) && !view.data().is_empty() {
+            // Other integers are counters of batches seen, which no network reads.
+            let quantised = view.dtype() == Dtype::U8 && header.info(&step_name(name)).is_some();
+            if (quantised || DType::try_from(view.dtype()).is_ok_and(is_weight)) && !view.data().is_empty() {
                 tensors.insert(name.to_owned(), view.load(&Device::Cpu)?);
             }
         }
@@ -98,6 +99,12 @@ impl Checkpoint {
     pub(crate) fn has_prefix(&self, prefix: &str) -> bool {
         self.tensors.range(prefix.to_owned()..).next().is_some_and(|(name, _)| name.starts_with(prefix))
     }
+}
+
+/// The name of the tensor that says what a tensor of bytes stands for: `(byte - 128) * step`, with
+/// a step for each index of its first axis.
+pub(crate) fn step_name(name: &str) -> String {
+    format!("{name}.step")
 }
 
 fn is_weight(dtype: DType) -> bool {

@@ -60,6 +60,15 @@ impl ResNet3dConfig {
         config
     }
 
+    /// With `width` channels in the first stage in place of 64, and the rest in proportion.
+    #[must_use]
+    pub fn narrowed(mut self, width: usize) -> Self {
+        let channels =
+            self.stages.iter_mut().map(|stage| &mut stage.channels).chain([&mut self.stem_channels]);
+        channels.for_each(|channels| *channels = channels.saturating_mul(width) / 64);
+        self
+    }
+
     /// The configuration of a checkpoint with torchvision's names; `None` if it is something else.
     pub fn recognise(checkpoint: &Checkpoint) -> Option<Self> {
         let named =

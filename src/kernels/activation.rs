@@ -14,6 +14,8 @@ pub enum Activation {
     Identity,
     /// `max(x, 0)`
     Relu,
+    /// `x` kept between 0 and 6.
+    Relu6,
     /// `x` where it is positive, and `x` times this slope elsewhere.
     LeakyRelu(f32),
     /// `x * sigmoid(x)`
@@ -26,6 +28,7 @@ impl Activation {
         match self {
             Self::Identity => Ok(x.clone()),
             Self::Relu => relu(x),
+            Self::Relu6 => relu(x)?.minimum(6.0),
             Self::LeakyRelu(slope) => {
                 relu(x)?.affine(f64::from(1.0 - slope), 0.0)? + x.affine(slope.into(), 0.0)?
             }
@@ -40,6 +43,7 @@ impl Activation {
         match self {
             Self::Identity => x,
             Self::Relu => simd.max(zero, x),
+            Self::Relu6 => simd.min(simd.splat(6.0), simd.max(zero, x)),
             Self::LeakyRelu(slope) => simd.mul_add(simd.min(zero, x), simd.splat(slope), simd.max(zero, x)),
             Self::Silu => simd.mul(x, simd.sigmoid(x)),
         }

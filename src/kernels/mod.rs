@@ -38,11 +38,17 @@ pub use rows::{concat_channels, softmax_mean};
 pub use simd::InstructionSet;
 pub use tasks::{on_workers, start_threads};
 
+use std::sync::LazyLock;
+
 use candle_core::{CpuStorage, DType, Layout, Result, Storage, Tensor, bail};
+
+/// `DRIVERNET_COMPOSED=1` runs the CPU as any other device is run, to check that path or to time it.
+static COMPOSED: LazyLock<bool> =
+    LazyLock::new(|| std::env::var_os("DRIVERNET_COMPOSED").is_some_and(|set| set == "1"));
 
 /// Whether the CPU kernels can take this tensor.
 fn has_kernel(tensor: &Tensor) -> bool {
-    tensor.device().is_cpu() && tensor.dtype() == DType::F32
+    !*COMPOSED && tensor.device().is_cpu() && tensor.dtype() == DType::F32
 }
 
 /// The values that a custom op was given.

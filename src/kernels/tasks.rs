@@ -61,7 +61,7 @@ pub fn on_workers<T: Send>(work: impl FnOnce() -> T + Send) -> T {
 /// It also keeps Candle from starting a second pool, whose threads spin and so take cores from the
 /// first. Once a program has other threads, only `CANDLE_NUM_THREADS=1` can do that.
 pub fn start_threads(count: usize) -> Result<(), rayon::ThreadPoolBuildError> {
-    if num_threads::is_single_threaded() == Some(true) {
+    if !*super::COMPOSED && num_threads::is_single_threaded() == Some(true) {
         // SAFETY: there is no other thread that could be reading the environment.
         unsafe { std::env::set_var("CANDLE_NUM_THREADS", "1") };
     }

@@ -25,7 +25,7 @@ pub struct Schedule {
     pub patience: usize,
     /// Samples in a step.
     pub batch_size: usize,
-    /// The highest learning rate. It warms up to this, then falls along a cosine.
+    /// The highest learning rate. It warms up to this, and then [falls](Fall).
     pub rate: f64,
     /// AdamW's weight decay.
     pub decay: f64,
@@ -50,15 +50,34 @@ impl Schedule {
         usable.then_some(()).ok_or_else(|| Error::Invalid(rule.into()))
     }
 
-    fn rate_at(&self, step: usize, total: usize) -> f64 {
+    fn rate_at(&self, step: usize, total: usize, fall: Fall, plateaus: u16) -> f64 {
         let warm_up = (total / 20).clamp(1, 200);
-        let fall = (1.0 + (std::f64::consts::PI * step as f64 / total as f64).cos()) / 2.0;
+        let fall = match fall {
+            Fall::Cosine => (1.0 + (std::f64::consts::PI * step as f64 / total as f64).cos()) / 2.0,
+            Fall::OnPlateau => 0.1f64.powi(plateaus.into()),
+        };
         self.rate * fall * ((step + 1) as f64 / warm_up as f64).min(1.0)
     }
 }
 
+/// How the learning rate falls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fall {
+    /// Along a cosine, to zero at the last epoch.
+    Cosine,
+    /// To a tenth, after every five epochs with no better validation loss.
+    OnPlateau,
+}
+
+const PLATEAU: usize = 5;
+
 /// Something to learn.
 pub trait Problem: Sync {
+    /// How the rate falls.
+    const FALL: Fall = Fall::Cosine;
+    /// Gradients that are longer than this, all taken together, are scaled down to it.
+    const MAX_GRADIENT_NORM: Option<f32> = None;
+
     /// How many training samples there are.
     fn samples(&self) -> usize;
     /// The loss on some of them, with gradients. All randomness must come from `rng`.
@@ -87,6 +106,8 @@ pub struct Fitted {
     pub best_epoch: usize,
     /// Its validation loss.
     pub best_loss: f64,
+    /// How often the validation loss has stopped improving.
+    pub plateaus: u16,
 }
 
 /// Trains `variables`, and leaves them as they were after the best epoch.
@@ -108,7 +129,7 @@ pub fn fit(
         variables,
         optimiser: AdamW::new(variables.clone(), schedule.decay)?,
         best: snapshot(variables)?,
-        fitted: Fitted { epochs: 0, best_epoch: 0, best_loss: problem.validation_loss()? },
+        fitted: Fitted { epochs: 0, best_epoch: 0, best_loss: problem.validation_loss()?, plateaus: 0 },
     };
     let steps = problem.samples().div_ceil(schedule.batch_size);
     if let Some(resume) = resume.filter(|resume| resume.exists()) {
@@ -119,7 +140,7 @@ pub fn fit(
         && run.fitted.epochs - run.fitted.best_epoch < schedule.patience.max(1)
     {
         let number = run.fitted.epochs + 1;
-        let training_loss = on_workers(|| epoch(problem, &mut run.optimiser, schedule, number))?;
+        let training_loss = on_workers(|| epoch(problem, &mut run.optimiser, schedule, &run.fitted))?;
         let validation_loss = problem.validation_loss()?;
         if !(training_loss + validation_loss).is_finite() {
             return Err(Error::Invalid(format!(
@@ -131,6 +152,8 @@ pub fn fit(
         if validation_loss < run.fitted.best_loss {
             (run.fitted.best_epoch, run.fitted.best_loss, run.best) =
                 (number, validation_loss, snapshot(variables)?);
+        } else if (number - run.fitted.best_epoch).is_multiple_of(PLATEAU) {
+            run.fitted.plateaus = run.fitted.plateaus.saturating_add(1);
         }
         resume.map_or(Ok(()), |resume| run.save(resume))?;
         on_epoch(Epoch { number, training_loss, validation_loss })?;
@@ -139,10 +162,15 @@ pub fn fit(
     Ok(run.fitted)
 }
 
-fn epoch(problem: &impl Problem, optimiser: &mut AdamW, schedule: &Schedule, number: usize) -> Result<f64> {
+fn epoch<P: Problem>(
+    problem: &P,
+    optimiser: &mut AdamW,
+    schedule: &Schedule,
+    before: &Fitted,
+) -> Result<f64> {
     // A stream of its own for each epoch makes a resumed run equal to an unbroken one.
     let mut rng = ChaCha8Rng::seed_from_u64(schedule.seed);
-    rng.set_stream(number as u64);
+    rng.set_stream(before.epochs as u64 + 1);
     let mut order: Vec<_> = (0..problem.samples()).collect();
     order.shuffle(&mut rng);
 
@@ -152,9 +180,16 @@ fn epoch(problem: &impl Problem, optimiser: &mut AdamW, schedule: &Schedule, num
         // Even batches, so that the last is not a noisy remainder.
         let loss =
             problem.loss(&order[step * order.len() / steps..(step + 1) * order.len() / steps], &mut rng)?;
+        let mut gradients = loss.backward()?;
+        P::MAX_GRADIENT_NORM.map_or(Ok(()), |most| optimiser.clip(&mut gradients, most))?;
         optimiser.step(
-            &loss.backward()?,
-            schedule.rate_at(optimiser.steps, steps.saturating_mul(schedule.epochs)),
+            &gradients,
+            schedule.rate_at(
+                optimiser.steps,
+                steps.saturating_mul(schedule.epochs),
+                P::FALL,
+                before.plateaus,
+            ),
         )?;
         total += f64::from(loss.to_scalar::<f32>()?);
     }

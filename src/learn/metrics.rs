@@ -1,5 +1,6 @@
-//! Measures of a two-class classifier, defined as scikit-learn defines them.
+//! Measures of a classifier, defined as scikit-learn defines them.
 
+use std::collections::BTreeMap;
 use std::iter::Sum;
 
 use rand::{Rng, SeedableRng};
@@ -63,13 +64,13 @@ impl Sum for Confusion {
     }
 }
 
-/// The positives and negatives at each different score, the highest first.
-fn by_score(scored: &[(f32, bool)]) -> Vec<(usize, usize)> {
+/// Each different score with its positives and negatives, the highest first.
+fn by_score(scored: &[(f32, bool)]) -> Vec<(f32, usize, usize)> {
     let mut sorted = scored.to_vec();
     sorted.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
     let count = |tie: &[(f32, bool)]| {
         let positives = tie.iter().filter(|(_, truth)| *truth).count();
-        (positives, tie.len() - positives)
+        (tie[0].0, positives, tie.len() - positives)
     };
     sorted.chunk_by(|a, b| a.0 == b.0).map(count).collect()
 }
@@ -77,11 +78,74 @@ fn by_score(scored: &[(f32, bool)]) -> Vec<(usize, usize)> {
 /// The area under the ROC curve of scores with their truths. `None` unless both classes occur.
 pub fn auroc(scored: &[(f32, bool)]) -> Option<f64> {
     let (mut above, mut twice_area) = (0, 0);
-    for (positives, negatives) in by_score(scored) {
+    for (_, positives, negatives) in by_score(scored) {
         twice_area += negatives * (2 * above + positives);
         above += positives;
     }
     ratio(twice_area, 2 * above * (scored.len() - above))
+}
+
+/// Each threshold with its precision and recall, the highest first. It is empty with no positives.
+fn precisions(scored: &[(f32, bool)]) -> Vec<(f32, f64, f64)> {
+    let (all, mut found, mut fired) = (scored.iter().filter(|(_, truth)| *truth).count(), 0, 0);
+    let point = |(score, positives, negatives)| {
+        (found, fired) = (found + positives, fired + positives + negatives);
+        Some((score, ratio(found, fired)?, ratio(found, all)?))
+    };
+    by_score(scored).into_iter().filter_map(point).collect()
+}
+
+/// The area under the curve of precision against recall, in steps. Equal scores enter together.
+pub fn average_precision(scored: &[(f32, bool)]) -> Option<f64> {
+    let mut last = 0.0;
+    let steps = precisions(scored)
+        .into_iter()
+        .map(|(_, precision, recall)| precision * (recall - std::mem::replace(&mut last, recall)));
+    steps.reduce(|area, step| area + step)
+}
+
+/// The best precision with at least this recall.
+pub fn precision_at_recall(scored: &[(f32, bool)], least: f64) -> Option<f64> {
+    precisions(scored)
+        .into_iter()
+        .filter(|&(.., recall)| recall >= least)
+        .map(|(_, precision, _)| precision)
+        .reduce(f64::max)
+}
+
+/// The score from which calling samples positive gives the best F1.
+pub fn best_f1_threshold(scored: &[(f32, bool)]) -> Option<f32> {
+    let f1 = |&(_, precision, recall): &(f32, f64, f64)| precision * recall / (precision + recall).max(1e-12);
+    precisions(scored).into_iter().max_by(|a, b| f1(a).total_cmp(&f1(b))).map(|(score, ..)| score)
+}
+
+/// The F1 of each class that occurs, from pairs of truth and prediction.
+pub fn f1_by_class(pairs: &[(usize, usize)]) -> BTreeMap<usize, f64> {
+    let mut counts = BTreeMap::<usize, (usize, usize)>::new();
+    for &(truth, predicted) in pairs {
+        for class in [truth, predicted] {
+            let (right, all) = counts.entry(class).or_default();
+            (*right, *all) = (*right + usize::from(truth == predicted), *all + 1);
+        }
+    }
+    counts.into_iter().map(|(class, (right, all))| (class, right as f64 / all as f64)).collect()
+}
+
+/// The mean of [`f1_by_class`].
+pub fn macro_f1(pairs: &[(usize, usize)]) -> Option<f64> {
+    Spread::of(f1_by_class(pairs).into_values()).map(|spread| spread.mean)
+}
+
+/// The mean of [`f1_by_class`], each class weighed by how often it is the truth.
+pub fn weighted_f1(pairs: &[(usize, usize)]) -> Option<f64> {
+    let by_class = f1_by_class(pairs);
+    Spread::of(pairs.iter().map(|(truth, _)| by_class[truth])).map(|spread| spread.mean)
+}
+
+/// The middle value, or the mean of the middle two.
+pub fn median(mut values: Vec<f64>) -> Option<f64> {
+    values.sort_by(f64::total_cmp);
+    Some((values.get(values.len() / 2)? + values[(values.len() - 1) / 2]) / 2.0)
 }
 
 /// The mean gap between probability and frequency, over ten equal bins of probability.

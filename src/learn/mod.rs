@@ -7,7 +7,7 @@ pub mod splits;
 
 use candle_core::{D, Tensor};
 
-pub use self::fit::{Epoch, Fitted, Problem, Schedule, fit, snapshot};
+pub use self::fit::{Epoch, Fall, Fitted, Problem, Schedule, fit, snapshot};
 pub use self::optimiser::AdamW;
 use crate::Result;
 

@@ -24,6 +24,21 @@ impl AdamW {
         Ok(Self { moments: variables.iter().map(zeros).collect::<Result<_>>()?, variables, steps: 0, decay })
     }
 
+    /// Scales the gradients down to a length of `most`, if together they are longer.
+    pub(super) fn clip(&self, gradients: &mut GradStore, most: f32) -> Result<()> {
+        let own: Vec<_> = self
+            .variables
+            .values()
+            .filter_map(|variable| Some((variable, gradients.get(variable)?.clone())))
+            .collect();
+        let squares = own.iter().map(|(_, gradient)| gradient.sqr()?.sum_all()?.to_scalar::<f32>());
+        let length = squares.sum::<candle_core::Result<f32>>()?.sqrt();
+        for (variable, gradient) in own.into_iter().filter(|_| length > most) {
+            gradients.insert(variable, (gradient * f64::from(most / length))?);
+        }
+        Ok(())
+    }
+
     /// Moves each variable that has a gradient.
     pub fn step(&mut self, gradients: &GradStore, rate: f64) -> Result<()> {
         self.steps += 1;

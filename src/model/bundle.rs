@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Architecture, Network, Readiness};
 use crate::checkpoint::{self, Checkpoint, Tensors};
 use crate::error::in_file;
-use crate::perception::Label;
+use crate::perception::{Label, YoloLayout};
 use crate::readiness::WIDTH;
 use crate::{Error, Result};
 
@@ -28,7 +28,9 @@ pub enum Role {
     Face,
     /// Estimates the angles of a head.
     Head,
-    /// Finds hands. Without it they are placed at the wrists.
+    /// Finds open and shut eyes in a face.
+    Eyes,
+    /// Finds hands. Those that it misses are placed at the wrists.
     Hands,
     /// Finds the steering wheel.
     Wheel,
@@ -38,24 +40,49 @@ pub enum Role {
     Encoder,
     /// Scores a window.
     Readiness,
+    /// Says what the driver is doing in a window.
+    Activity,
+    /// The same from two feeds of video, outside the monitor.
+    TwoFeed,
 }
 
 impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["pose", "face", "head", "hands", "wheel", "objects", "encoder", "readiness"][*self as usize])
+        f.pad(
+            [
+                "pose",
+                "face",
+                "head",
+                "eyes",
+                "hands",
+                "wheel",
+                "objects",
+                "encoder",
+                "readiness",
+                "activity",
+                "two_feed",
+            ][*self as usize],
+        )
     }
 }
 
 impl Role {
     fn check(self, architecture: &Architecture) -> Result<()> {
-        let finds = |wanted: fn(&Label) -> bool| matches!(architecture, Architecture::Yolo(_, labels) if labels.iter().any(wanted));
+        let finds = |wanted: fn(&Label) -> bool| matches!(architecture, Architecture::Yolo(_, labels) | Architecture::CabinDetector(_, labels) if labels.iter().any(wanted));
         let (fits, needs) = match self {
             Self::Pose => (
-                matches!(architecture, Architecture::Yolo(layout, _) if layout.keypoints == 17),
+                matches!(
+                    architecture,
+                    Architecture::Yolo(YoloLayout { keypoints: 17, .. }, _) | Architecture::CabinPose(_)
+                ),
                 "a YOLO with 17 keypoints",
             ),
             Self::Face => (matches!(architecture, Architecture::Yunet), "YuNet"),
             Self::Head => (matches!(architecture, Architecture::Tddfa(_)), "3DDFA"),
+            Self::Eyes => (
+                finds(|label| *label == Label::OpenEye) && finds(|label| *label == Label::ShutEye),
+                "a YOLO with classes of open and of shut eyes",
+            ),
             Self::Hands => (finds(|label| matches!(label, Label::Hand(_))), "a YOLO with a class of hands"),
             Self::Wheel => (finds(|label| *label == Label::Wheel), "a YOLO with a class of steering wheels"),
             Self::Objects => (
@@ -66,6 +93,10 @@ impl Role {
                 matches!(architecture, Architecture::Resnet3d(config) if config.causal && config.features() == WIDTH),
                 "a ResNet-18-3D with 256 channels in its third stage",
             ),
+            Self::Activity => {
+                (matches!(architecture, Architecture::LightRecogniser(_)), "a light recogniser")
+            }
+            Self::TwoFeed => (matches!(architecture, Architecture::TwoFeed(..)), "a two-feed recogniser"),
             Self::Readiness => (matches!(architecture, Architecture::DriverNet(_)), "a Driver-Net"),
         };
         fits.then_some(()).ok_or_else(|| {
@@ -158,7 +189,7 @@ impl Bundle {
 
     /// Gives one role to a network, and leaves every other role as it is.
     ///
-    /// A YOLO for hands, wheel or objects must have been [`Network::labelled`]. A Context Block that
+    /// A YOLO for anything but pose must have been [`Network::labelled`]. A Context Block that
     /// was trained on another encoder stays, but refuses to score until it is trained again.
     pub fn set(&mut self, role: Role, network: Network) -> Result<()> {
         let network = if role == Role::Encoder { network.into_encoder()? } else { network };

@@ -15,6 +15,7 @@ pub use self::bundle::{Bundle, Role};
 use self::network::Loaded;
 pub use self::network::{Architecture, Network};
 pub use self::readiness::{Calibration, Readiness};
+use crate::activity::LightRecogniser;
 use crate::encoder::ResNet3d;
 use crate::error::in_file;
 use crate::perception::Observer;
@@ -33,6 +34,7 @@ struct Networks {
     observer: Observer,
     encoder: Option<Arc<ResNet3d>>,
     scorer: Option<Arc<DriverNet>>,
+    recogniser: Option<Arc<LightRecogniser>>,
 }
 
 impl Model {
@@ -55,23 +57,26 @@ impl Model {
 
     /// Builds every network of a bundle on a device.
     pub fn new(bundle: Bundle, device: &Device) -> Result<Self> {
-        let (mut observer, mut encoder, mut scorer) = (Observer::default(), None, None);
-        for (_, network, roles) in bundle.networks() {
+        let (mut observer, mut encoder, mut scorer, mut recogniser) = (Observer::default(), None, None, None);
+        for (_, network, roles) in bundle.networks().filter(|(.., roles)| roles != &[Role::TwoFeed]) {
             let loaded = network.load(device)?;
             for role in roles {
                 match (role, loaded.clone()) {
-                    (Role::Pose, Loaded::Yolo(network)) => observer.pose = Some(network),
-                    (Role::Hands, Loaded::Yolo(network)) => observer.hands = Some(network),
-                    (Role::Wheel, Loaded::Yolo(network)) => observer.wheel = Some(network),
-                    (_, Loaded::Yolo(network)) => observer.objects = Some(network),
+                    (Role::Pose, Loaded::Finder(network)) => observer.pose = Some(network),
+                    (Role::Eyes, Loaded::Finder(network)) => observer.eyes = Some(network),
+                    (Role::Hands, Loaded::Finder(network)) => observer.hands = Some(network),
+                    (Role::Wheel, Loaded::Finder(network)) => observer.wheel = Some(network),
+                    (_, Loaded::Finder(network)) => observer.objects = Some(network),
                     (_, Loaded::Yunet(network)) => observer.face = Some(network),
                     (_, Loaded::Tddfa(network)) => observer.head = Some(network),
                     (_, Loaded::Resnet3d(network)) => encoder = Some(network),
                     (_, Loaded::DriverNet(network)) => scorer = Some(network),
+                    (_, Loaded::Recogniser(network)) => recogniser = Some(network),
+                    (_, Loaded::Unused) => {}
                 }
             }
         }
-        Ok(Self(Arc::new(Networks { bundle, device: device.clone(), observer, encoder, scorer })))
+        Ok(Self(Arc::new(Networks { bundle, device: device.clone(), observer, encoder, scorer, recogniser })))
     }
 
     /// What the model was built from.
@@ -99,6 +104,10 @@ impl Model {
 
     pub(crate) fn encoder(&self) -> Option<&ResNet3d> {
         self.0.encoder.as_deref()
+    }
+
+    pub(crate) fn recogniser(&self) -> Option<Arc<LightRecogniser>> {
+        self.0.recogniser.clone()
     }
 
     /// The Driver-Net, or why it must not score these cameras.

@@ -10,11 +10,14 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::Readiness;
+use crate::activity::{LightRecogniser, TwoFeed};
 use crate::checkpoint::{Checkpoint, Tensors};
 use crate::encoder::{ResNet3d, ResNet3dConfig};
 use crate::error::in_file;
 use crate::nn::{Loader, Params};
-use crate::perception::{Label, LabelledYolo, Tddfa, TddfaWidth, Yolo, YoloLayout, YuNet};
+use crate::perception::{
+    CabinDetector, CabinLayout, CabinPose, Finder, Label, Tddfa, TddfaWidth, Yolo, YoloLayout, YuNet,
+};
 use crate::readiness::DriverNet;
 use crate::{Error, Result};
 
@@ -25,6 +28,10 @@ use crate::{Error, Result};
 pub enum Architecture {
     /// A YOLO, and the meaning of each of its classes once it serves a cue.
     Yolo(YoloLayout, Vec<Label>),
+    /// This project's network for joints.
+    CabinPose(CabinLayout),
+    /// This project's detector, and the meaning of each of its classes.
+    CabinDetector(CabinLayout, Vec<Label>),
     /// YuNet-s.
     Yunet,
     /// 3DDFA_V2.
@@ -33,6 +40,10 @@ pub enum Architecture {
     Resnet3d(ResNet3dConfig),
     /// A trained Driver-Net.
     DriverNet(Readiness),
+    /// The light recogniser of activities, and hashes of the recordings that it was fitted on.
+    LightRecogniser(BTreeSet<String>),
+    /// The two-feed recogniser: the shape of its three networks, and the same hashes.
+    TwoFeed(ResNet3dConfig, BTreeSet<String>),
 }
 
 impl Architecture {
@@ -40,6 +51,8 @@ impl Architecture {
     pub fn name(&self) -> String {
         match self {
             Self::Yolo(layout, _) => layout.name.clone(),
+            Self::CabinPose(_) => "cabin-pose".into(),
+            Self::CabinDetector(..) => "cabin-detector".into(),
             Self::Yunet => "yunet_s".into(),
             Self::Tddfa(TddfaWidth::Mb05) => "3ddfa_v2-mb05".into(),
             Self::Tddfa(TddfaWidth::Mb1) => "3ddfa_v2-mb1".into(),
@@ -47,6 +60,8 @@ impl Architecture {
                 format!("{}{}", config.name(), if config.causal { "-encoder" } else { "" })
             }
             Self::DriverNet(_) => "driver-net".into(),
+            Self::LightRecogniser(_) => "activities".into(),
+            Self::TwoFeed(..) => "two-feed".into(),
         }
     }
 
@@ -58,7 +73,7 @@ impl Architecture {
             Self::Yunet => "Apache-2.0",
             Self::Tddfa(_) => "MIT",
             Self::Resnet3d(_) => "BSD-3-Clause",
-            Self::DriverNet(_) => env!("CARGO_PKG_LICENSE"),
+            _ => env!("CARGO_PKG_LICENSE"),
         }
     }
 
@@ -82,12 +97,20 @@ impl Architecture {
 
     fn load(&self, params: &Params) -> Result<Loaded> {
         Ok(match self {
-            Self::Yolo(layout, labels) => Loaded::Yolo(
-                LabelledYolo { yolo: Yolo::load(params, layout)?, labels: labels.clone() }.into(),
+            Self::Yolo(layout, labels) => {
+                Loaded::Finder(Finder::Yolo(Yolo::load(params, layout)?, labels.clone()).into())
+            }
+            Self::CabinPose(layout) => {
+                Loaded::Finder(Finder::Joints(CabinPose::load(params, layout)?).into())
+            }
+            Self::CabinDetector(layout, labels) => Loaded::Finder(
+                Finder::Boxes(CabinDetector::load(params, layout, labels.len())?, labels.clone()).into(),
             ),
             Self::Yunet => Loaded::Yunet(YuNet::load(params)?.into()),
             Self::Tddfa(width) => Loaded::Tddfa(Tddfa::load(params, *width)?.into()),
             Self::Resnet3d(config) => Loaded::Resnet3d(ResNet3d::load(params, config)?.into()),
+            Self::LightRecogniser(_) => Loaded::Recogniser(LightRecogniser::load(params)?.into()),
+            Self::TwoFeed(config, _) => TwoFeed::load(params, config).map(|_| Loaded::Unused)?,
             Self::DriverNet(readiness) => {
                 Loaded::DriverNet(DriverNet::load(params, readiness.variant)?.into())
             }
@@ -98,11 +121,14 @@ impl Architecture {
 /// A network that is ready to run.
 #[derive(Clone)]
 pub(super) enum Loaded {
-    Yolo(Arc<LabelledYolo>),
+    Finder(Arc<Finder>),
     Yunet(Arc<YuNet>),
     Tddfa(Arc<Tddfa>),
     Resnet3d(Arc<ResNet3d>),
     DriverNet(Arc<DriverNet>),
+    Recogniser(Arc<LightRecogniser>),
+    /// It fits its tensors, but no monitor runs it.
+    Unused,
 }
 
 /// A network's description and tensors, which are known to fit each other.

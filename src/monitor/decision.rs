@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 
+use super::Gaze;
+use crate::activity::{Activity, Mode};
 use crate::perception::{Cue, Observation};
 use crate::pipeline::Fault;
 use crate::{PerView, View};
@@ -37,6 +39,8 @@ pub enum Reason {
     Camera(View, Fault),
     /// The cue that this rig depends on has not been seen for half a second.
     Unseen(Cue),
+    /// The eyes have been shut for about a second.
+    EyesShut,
     /// The network's score is under a half.
     LowScore,
     /// With a low score: the driver was holding something.
@@ -56,6 +60,7 @@ impl fmt::Display for Reason {
             Self::Camera(view, Fault::NoDriver) => write!(f, "{view}_no_driver"),
             Self::Camera(view, Fault::Ambiguous) => write!(f, "{view}_needs_driver_side"),
             Self::Unseen(cue) => write!(f, "{cue}_unseen"),
+            Self::EyesShut => write!(f, "eyes_shut"),
             Self::LowScore => write!(f, "low_score"),
             Self::HoldingObject => write!(f, "holding_object"),
             Self::LookingAway => write!(f, "looking_away"),
@@ -78,7 +83,8 @@ pub struct Decision {
     pub time: Duration,
     /// The verdict.
     pub state: State,
-    /// The network's probability that the driver is ready; `None` when the state is unknown.
+    /// The network's probability that the driver is ready, or 0 while their eyes are shut; `None`
+    /// when the state is unknown.
     pub readiness: Option<f32>,
     /// Empty when the state is ready.
     pub reasons: Vec<Reason>,
@@ -87,6 +93,19 @@ pub struct Decision {
     /// After this, with no newer decision, treat the state as unknown.
     #[serde(rename = "valid_until_s", serialize_with = "seconds")]
     pub valid_until: Duration,
+    /// What the driver is doing. `None` if the recogniser is unsure, or the cameras cannot show it:
+    /// telling one use of a device from another needs a view of the hands.
+    pub activity: Option<Activity>,
+    /// Of that activity.
+    pub activity_probability: Option<f32>,
+    /// Of that activity, if the paper gives it one.
+    pub activity_mode: Option<Mode>,
+    /// Where the head points, by its angles alone; `None` if no camera can tell.
+    pub gaze: Option<Gaze>,
+    /// Whether the eyes are shut, if only to blink; `None` if they are unseen.
+    pub eyes_shut: Option<bool>,
+    /// Whether a hand is on the wheel; `None` if no camera sees enough of both.
+    pub hands_on_wheel: Option<bool>,
     /// What each camera saw at this tick.
     #[serde(skip)]
     pub observations: PerView<Box<Observation>>,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Decision, Reason, State};
+use super::{Decision, Gaze, Reason, State, signs};
 use crate::View;
 use crate::perception::{Cue, Observation};
 use crate::pipeline::{Fault, Tick, Track, Window};
@@ -12,8 +12,8 @@ const READY_FROM: f32 = 0.5;
 const VALID_FOR: Duration = Duration::from_millis(300);
 /// In two seconds.
 const MIN_LIVE_FRAMES: usize = 5;
-/// The sine of the angle from the road past which a low score is put down to looking away.
-const AWAY: f32 = 0.5;
+/// Of the last ten ticks. Two may be misread, and no blink is half as long.
+const MIN_SHUT_TICKS: usize = 8;
 
 /// Whether the driver is in view now, and was throughout the window. If not, no score counts.
 pub(crate) fn can_be_scored(window: &Window) -> bool {
@@ -35,6 +35,10 @@ pub(crate) fn decide(window: &Window, score: Option<f32>) -> Decision {
         Cue::ALL.into_iter().filter(|&cue| !saw(&|observation| observation.has(cue))).collect();
     let score = score.filter(|score| (0.0..=1.0).contains(score) && can_be_scored(window));
 
+    let low = score.is_some_and(|score| score < READY_FROM);
+    let asleep = score.is_some() && eyes_are_shut(window);
+    let score = score.map(|score| if asleep { 0.0 } else { score });
+
     let mut reasons = camera_doubts(window, score.is_some());
     // Only a camera behind the driver is not expected to see which way they look.
     let essential =
@@ -46,11 +50,13 @@ pub(crate) fn decide(window: &Window, score: Option<f32>) -> Decision {
         Some(_) if reasons.is_empty() => State::Ready,
         _ => State::Unknown,
     };
-    if state == State::NotReady {
+    reasons.extend(asleep.then_some(Reason::EyesShut));
+    let gaze = signs::gaze(window);
+    if low {
         reasons.push(Reason::LowScore);
         reasons
             .extend(saw(&|observation| observation.held().next().is_some()).then_some(Reason::HoldingObject));
-        reasons.extend(looks_away(window).then_some(Reason::LookingAway));
+        reasons.extend(gaze.is_some_and(|gaze| gaze != Gaze::Road).then_some(Reason::LookingAway));
     } else if state == State::Unknown && reasons.is_empty() {
         reasons.push(Reason::WindowFilling);
     }
@@ -62,6 +68,12 @@ pub(crate) fn decide(window: &Window, score: Option<f32>) -> Decision {
         readiness: score.filter(|_| state != State::Unknown),
         reasons,
         unseen,
+        activity: None,
+        activity_probability: None,
+        activity_mode: None,
+        gaze,
+        eyes_shut: signs::eyes_shut(window),
+        hands_on_wheel: signs::hands_on_wheel(window),
         valid_until: time.saturating_add(VALID_FOR),
         observations: window
             .tracks
@@ -89,14 +101,15 @@ fn camera_doubts(window: &Window, scored: bool) -> Vec<Reason> {
     reasons
 }
 
-fn looks_away(window: &Window) -> bool {
-    window.tracks.iter().any(|(view, track)| {
-        let road_ahead = window.rig.cameras[view]
-            .and_then(|camera| camera.road_ahead)
-            .or((view == View::Front).then(Default::default));
-        let nose = |observation: &Observation| Some(observation.head?.axes_from(road_ahead?)[2]);
-        track.saw_lately(window.end, |observation| {
-            nose(observation).is_some_and(|[x, y, z]| x.hypot(y) > AWAY || z < 0.0)
-        })
-    })
+/// By the first camera that sees the eyes at each tick. Eyes that shut and then went out of sight,
+/// as when the head drops, have not been seen to open.
+fn eyes_are_shut(window: &Window) -> bool {
+    let mut shut = false;
+    let ticks = window.ticks().map(|tick| {
+        let seen = window.tracks.iter().find_map(|(_, track)| track.driver_at(tick?)?.eyes_shut);
+        shut = seen.map_or(shut, |probability| probability > 0.5);
+        shut
+    });
+    let ticks: Vec<_> = ticks.collect();
+    ticks.iter().rev().take(10).filter(|&&shut| shut).count() >= MIN_SHUT_TICKS
 }

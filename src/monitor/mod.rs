@@ -3,6 +3,7 @@
 mod decision;
 pub(crate) mod guards;
 mod neutral;
+mod signs;
 #[cfg(test)]
 mod tests;
 
@@ -12,10 +13,13 @@ use std::time::Duration;
 
 pub use self::decision::{Decision, Reason, State};
 use self::neutral::NeutralPose;
+pub use self::signs::Gaze;
+use crate::activity::{Activity, LightRecogniser};
 use crate::frame::Frame;
 use crate::model::Calibration;
-use crate::pipeline::{Pipeline, Tick, Window, batch};
-use crate::readiness::DriverNet;
+use crate::perception::Cue;
+use crate::pipeline::{Pipeline, Tick, Window, batch, streams};
+use crate::readiness::{DriverNet, Inputs};
 use crate::{Device, Model, Result, Rig, View};
 
 /// Watches one driver through the cameras of a rig.
@@ -26,7 +30,7 @@ use crate::{Device, Model, Result, Rig, View};
 /// ```no_run
 /// # use drivernet::{Frame, Model, Monitor, Rig, View};
 /// # fn watch(camera: Vec<Frame>) -> drivernet::Result<()> {
-/// let mut monitor = Monitor::new(Model::open("published.safetensors")?, Rig::front_only())?;
+/// let mut monitor = Monitor::new(Model::embedded()?, Rig::front_only())?;
 /// for frame in camera {
 ///     for decision in monitor.push(View::Front, &frame)? {
 ///         println!("{} {:?}", decision.state, decision.reasons);
@@ -97,13 +101,14 @@ impl fmt::Debug for Monitor {
 pub(crate) struct Judge {
     network: Arc<DriverNet>,
     calibration: Calibration,
+    recogniser: Option<Arc<LightRecogniser>>,
     device: Device,
 }
 
 impl Judge {
     pub(crate) fn new(model: &Model, views: impl IntoIterator<Item = View>) -> Result<Self> {
         let (network, calibration) = model.scorer(views)?;
-        Ok(Self { network, calibration, device: model.device().clone() })
+        Ok(Self { network, calibration, recogniser: model.recogniser(), device: model.device().clone() })
     }
 
     pub(crate) fn decide(&self, window: &Window) -> Result<Decision> {
@@ -111,6 +116,21 @@ impl Judge {
             let batch = batch(std::slice::from_ref(window), self.network.variant(), &self.device)?;
             Ok(self.calibration.probability(self.network.log_odds(&batch)?[0]))
         };
-        Ok(guards::decide(window, guards::can_be_scored(window).then(score).transpose()?))
+        let scorable = guards::can_be_scored(window);
+        let mut decision = guards::decide(window, scorable.then(score).transpose()?);
+        if let Some(recogniser) = self.recogniser.as_ref().filter(|_| scorable) {
+            let scores = recogniser.forward(&streams(
+                std::slice::from_ref(window),
+                Inputs::Extended,
+                &self.device,
+            )?)?;
+            let could_see = |(activity, _): &(Activity, f32)| {
+                activity.mode().is_none() || !decision.unseen.contains(&Cue::Hands)
+            };
+            let found = Activity::likely(&scores.exp()?.flatten_all()?.to_vec1()?).filter(could_see);
+            (decision.activity, decision.activity_probability) = found.unzip();
+            decision.activity_mode = decision.activity.and_then(Activity::mode);
+        }
+        Ok(decision)
     }
 }

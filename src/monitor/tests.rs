@@ -8,17 +8,19 @@ use crate::kernels::testing::seeded;
 use crate::perception::{Cue, HeadAngles, Observation, Presence};
 use crate::pipeline::{Fault, Sighting, Track};
 
-/// One letter a tick: `d` the driver, `h` the driver with their head unseen, `e` an empty seat,
+/// One letter a tick: `d` the driver, `o` and `z` with their eyes open and shut, `h` with their
+/// head unseen, `e` an empty seat,
 /// `2` two people, `b` black, `f` frozen, `.` no frame.
 fn track(story: &str) -> Track {
-    let live = |driver, head| Sighting::Live {
-        observation: Observation { driver, head, ..Observation::default() }.into(),
-        encoding: Vec::new(),
-    };
     let mut track = Track::default();
     for (letter, tick) in story.chars().zip(0..) {
+        let eyes_shut = "oz".find(letter).map(|shut| shut as f32);
+        let live = |driver, head| Sighting::Live {
+            observation: Observation { driver, head, eyes_shut, ..Observation::default() }.into(),
+            encoding: Vec::new(),
+        };
         let sighting = match letter {
-            'd' => live(Presence::Present, Some(HeadAngles::default())),
+            'd' | 'o' | 'z' => live(Presence::Present, Some(HeadAngles::default())),
             'h' => live(Presence::Present, None),
             'e' => live(Presence::Absent, None),
             '2' => live(Presence::Ambiguous, None),
@@ -113,6 +115,19 @@ fn a_head_that_no_camera_sees_is_never_ready() {
 }
 
 #[test]
+fn eyes_shut_for_a_second_are_not_ready_and_blinks_do_not_matter() {
+    let asleep = (State::NotReady, vec![Reason::EyesShut]);
+    for story in ["zzzzzzzzzz", "zzzzozzzoz", "z..z..z...", "zzzddddddd"] {
+        assert_eq!(verdict(&[&("o".repeat(20) + story)]), asleep, "{story}");
+        assert_eq!(verdict(&[&driving(30), &("o".repeat(20) + story)]), asleep, "{story}");
+    }
+    for story in ["ozzzoozzzzo", "ooozzzzzzz", "zzzzzzzzzzzzooo", "zoddddddddd"] {
+        assert_eq!(verdict(&[&("o".repeat(20) + story)]), READY, "{story}");
+    }
+    assert_eq!(after(&[&"z".repeat(20)], 0.99).readiness, Some(0.0));
+}
+
+#[test]
 fn a_score_that_is_no_probability_is_unknown() {
     for score in [f32::NAN, f32::INFINITY, -1.0] {
         assert_eq!(after(&[&driving(20)], score).state, State::Unknown);
@@ -123,7 +138,7 @@ proptest! {
     #![proptest_config(seeded(500))]
 
     #[test]
-    fn guards_only_lower_and_always_say_why(front in "d{12}[dddddhe2bf.]{12}", side in "[ddddddhe2bf.]{24}", score in 0f32..1.0) {
+    fn guards_only_lower_and_always_say_why(front in "d{12}[dddozzhe2bf.]{12}", side in "[ddddddhe2bf.]{24}", score in 0f32..1.0) {
         let decision = after(&[&front, &side], score);
         prop_assert!(decision.state != State::Ready || score >= 0.5);
         prop_assert_eq!(decision.reasons.is_empty(), decision.state == State::Ready);

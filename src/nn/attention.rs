@@ -38,4 +38,52 @@ impl Attention {
         )?;
         self.output.forward(&mixed)
     }
+
+    /// The same, attending only to the tokens that are 1 in `present`, `(B, K)`, and not those that are 0.
+    pub fn forward_masked(
+        &self,
+        queries: &Tensor,
+        tokens: &Tensor,
+        present: &Tensor,
+    ) -> candle_core::Result<Tensor> {
+        let (batch, count, width) = queries.dims3()?;
+        let by_head =
+            |x: Tensor| x.reshape((batch, (), self.heads, width / self.heads))?.transpose(1, 2)?.contiguous();
+        let (keys, values) = (by_head(self.key.forward(tokens)?)?, by_head(self.value.forward(tokens)?)?);
+        let likeness = (by_head(self.query.forward(queries)?)?.matmul(&keys.t()?)?
+            / ((width / self.heads) as f64).sqrt())?;
+        let masked = likeness.broadcast_add(&present.affine(1e4, -1e4)?.reshape((batch, 1, 1, ()))?)?;
+        let mixed = candle_nn::ops::softmax(&masked, 3)?.matmul(&values)?;
+        self.output.forward(&mixed.transpose(1, 2)?.reshape((batch, count, width))?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use candle_core::Device;
+
+    use super::*;
+    use crate::checkpoint::Tensors;
+    use crate::kernels::testing::{assert_close, noise};
+    use crate::nn::Loader;
+
+    #[test]
+    fn a_masked_token_is_as_good_as_absent() {
+        let none = Tensors::new();
+        let attention = Loader::new(&none, &Device::Cpu)
+            .or_random(0)
+            .build(|params| Attention::load(params, 8, 2))
+            .unwrap();
+        let (queries, tokens) = (noise((1, 2, 8), 1), noise((1, 4, 8), 2));
+        let masked = attention.forward_masked(
+            &queries,
+            &tokens,
+            &Tensor::new(&[[1f32, 1.0, 1.0, 0.0]], &Device::Cpu).unwrap(),
+        );
+        assert_close(
+            &masked.unwrap(),
+            &attention.forward(&queries, &tokens.narrow(1, 0, 3).unwrap()).unwrap(),
+            1e-5,
+        );
+    }
 }

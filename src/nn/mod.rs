@@ -15,6 +15,7 @@ pub use self::attention::Attention;
 pub use self::conv::{Conv, ConvSpec, ConvWeights, Norm};
 pub use self::gru::Gru;
 pub use self::linear::{Dropout, Linear};
+pub use self::norm::LayerNorm;
 pub use self::params::{Init, Loader, Params, Variables};
 use crate::kernels::concat_channels;
 

@@ -1,10 +1,10 @@
-//! Batch normalisation over the last axis.
+//! Batch and layer normalisation over the last axis.
 
 use candle_core::{Tensor, Var};
 
 use super::{Init, Params};
 use crate::Result;
-use crate::kernels::{Fusion, batch_norm};
+use crate::kernels::{Fusion, batch_norm, layer_norm};
 
 pub(super) struct BatchNorm {
     weight: Tensor,
@@ -50,5 +50,26 @@ impl BatchNorm {
             Var::from_tensor(running)?.set(&moved)?;
         }
         Ok(normalised.output)
+    }
+}
+
+/// Layer normalisation over the last axis, with a learnt scale and shift.
+pub struct LayerNorm {
+    weight: Tensor,
+    bias: Tensor,
+}
+
+impl LayerNorm {
+    /// Reads `weight` and `bias`.
+    pub fn load(params: &Params, width: usize) -> Result<Self> {
+        Ok(Self {
+            weight: params.get("weight", width, Init::Constant(1.0))?,
+            bias: params.get("bias", width, Init::Constant(0.0))?,
+        })
+    }
+
+    /// `(..., width)` to the same.
+    pub fn forward(&self, x: &Tensor) -> candle_core::Result<Tensor> {
+        layer_norm(x)?.broadcast_mul(&self.weight)?.broadcast_add(&self.bias)
     }
 }

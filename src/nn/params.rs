@@ -7,7 +7,7 @@ use candle_core::{DType, Device, Shape, Tensor, Var};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::checkpoint::Tensors;
+use crate::checkpoint::{Tensors, step_name};
 use crate::error::Mismatch;
 use crate::{Error, Result};
 
@@ -124,7 +124,18 @@ impl<'a> Loader<'a> {
             mismatch.misshapen.push((name.to_owned(), tensor.dims().to_vec(), shape.dims().to_vec()));
             return Ok(None);
         }
-        let tensor = tensor.to_dtype(DType::F32)?;
+        let tensor = if tensor.dtype() == DType::U8 {
+            let (name, rows) = (step_name(name), shape.dims().first().copied().unwrap_or(1));
+            let Some(steps) = self.stored.get(&name).filter(|steps| steps.dims() == [rows]) else {
+                mismatch.missing.push(name);
+                return Ok(None);
+            };
+            self.used.borrow_mut().insert(name, steps.clone());
+            let levels = (tensor.to_dtype(DType::F32)?.reshape((rows, ()))? - 128.0)?;
+            levels.broadcast_mul(&steps.to_dtype(DType::F32)?.unsqueeze(1)?)?.reshape(shape)?
+        } else {
+            tensor.to_dtype(DType::F32)?
+        };
         if !tensor.flatten_all()?.to_vec1::<f32>()?.iter().all(|value| value.is_finite()) {
             mismatch.not_finite.push(name.to_owned());
         }
@@ -216,6 +227,19 @@ impl Params<'_> {
 mod tests {
     use super::*;
     use crate::kernels::testing::noise;
+
+    #[test]
+    fn bytes_stand_for_steps_from_128() {
+        let bytes = Tensor::new(&[[128u8, 255], [1, 130]], &Device::Cpu).unwrap();
+        let steps = Tensor::new(&[0.5f32, 2.0], &Device::Cpu).unwrap();
+        let mut stored = Tensors::from([("w".to_owned(), bytes), ("w.step".to_owned(), steps)]);
+        let load = |stored: &Tensors| {
+            Loader::new(stored, &Device::Cpu).build(|params| params.get("w", (2, 2), Init::Constant(0.0)))
+        };
+        assert_eq!(load(&stored).unwrap().to_vec2::<f32>().unwrap(), [[0.0, 63.5], [-254.0, 4.0]]);
+        stored.remove("w.step");
+        assert!(load(&stored).unwrap_err().to_string().contains("1 missing (w.step)"));
+    }
 
     #[test]
     fn every_fault_is_reported_together() {

@@ -1,7 +1,7 @@
 //! The driver's hands, what they hold, and whether they are on the wheel.
 
 use super::occupant::Occupant;
-use super::{Hand, Joint, Pose};
+use super::{Hand, Pose};
 use crate::frame::{Point, Rect};
 use crate::{Side, View};
 
@@ -9,28 +9,51 @@ use crate::{Side, View};
 const HAND_SIZE: f32 = 0.6;
 /// How far from a hand's middle the edge of what it holds can be.
 const GRIP: f32 = 0.35;
-/// How far from its wrist a detected hand can be.
+/// How far from where its arm puts it a detected hand can be.
 const WRIST_TO_HAND: f32 = 1.5;
+/// How far past the rim the middle of a hand on it can be, in that hand's sizes.
+const REACH: f32 = 0.3;
 /// The side of the squares that are searched for objects.
 const SEARCH_SIZE: f32 = 3.0;
 
-/// Hands placed at the wrists, for want of a network that finds them.
-pub(super) fn from_wrists(pose: &Pose, head_size: f32) -> Vec<Hand> {
+/// The driver's hands, given those that a detector found, the best first, each with the side that
+/// its class says. A hand that it missed is placed at the wrist.
+pub(super) fn of_driver(
+    found: &[(Option<Side>, Rect)],
+    view: View,
+    driver: Option<&Occupant>,
+    others: &[Occupant],
+) -> Vec<Hand> {
+    let detected = from_detections(found, view, driver, others);
+    let guessed =
+        driver.and_then(|driver| Some(from_wrists(&driver.pose?, driver.head.size()))).unwrap_or_default();
+    let hand = |side| {
+        let [detected, guessed] =
+            [&detected, &guessed].map(|hands| hands.iter().find(|hand| hand.side == side));
+        // A detector may find one hand twice while it misses the other, whose arm is plainly elsewhere.
+        let disagree = detected.zip(guessed).is_some_and(|(detected, guessed)| {
+            detected.rect.centre().distance(guessed.rect.centre())
+                > WRIST_TO_HAND / HAND_SIZE * guessed.rect.size()
+        });
+        detected.filter(|_| view == View::Shoulder || !disagree).or(guessed).copied()
+    };
+    Side::BOTH.into_iter().filter_map(hand).collect()
+}
+
+fn from_wrists(pose: &Pose, head_size: f32) -> Vec<Hand> {
     let size = HAND_SIZE * head_size;
     let hand = |side| Some(Hand { side, rect: Rect::around(pose.hand(side)?, size, size), on_wheel: None });
     Side::BOTH.into_iter().filter_map(hand).collect()
 }
 
-/// The driver's among the hands that a detector found, given the best first, each with the side
-/// that its class says.
-pub(super) fn from_detections(
+fn from_detections(
     found: &[(Option<Side>, Rect)],
     view: View,
     driver: Option<&Occupant>,
     others: &[Occupant],
 ) -> Vec<Hand> {
     let to_wrist = |person: &Occupant, side, rect: &Rect| {
-        let wrist = person.pose.and_then(|pose| pose.joint(Joint::Wrist, side));
+        let wrist = person.pose.and_then(|pose| pose.hand(side));
         wrist.map_or(f32::INFINITY, |wrist| wrist.distance(rect.centre()) / person.head.size())
     };
     let to_person = |person: &Occupant, rect: &Rect| {
@@ -38,7 +61,14 @@ pub(super) fn from_detections(
     };
     let is_drivers = |(_, rect): &&(Option<Side>, Rect)| {
         let to_driver = driver.map_or(f32::INFINITY, |driver| to_person(driver, rect));
-        !others.iter().any(|other| to_person(other, rect) < to_driver.min(WRIST_TO_HAND))
+        // Except from behind, where arms are hidden, a hand far from both wrists is something else.
+        let astray = |driver: &Occupant| {
+            Side::BOTH
+                .iter()
+                .all(|&side| (WRIST_TO_HAND..f32::INFINITY).contains(&to_wrist(driver, side, rect)))
+        };
+        (view == View::Shoulder || !driver.is_some_and(astray))
+            && !others.iter().any(|other| to_person(other, rect) < to_driver.min(WRIST_TO_HAND))
     };
     let mut own: Vec<_> = found.iter().filter(is_drivers).take(2).copied().collect();
     // The picture's order decides only when nothing else does. Seen from behind, left is left.
@@ -61,7 +91,7 @@ pub(super) fn from_detections(
 
 /// Whether a hand reaches the ellipse that fills the wheel's box.
 pub(super) fn is_on_wheel(hand: &Rect, wheel: &Rect) -> bool {
-    let (offset, reach) = (hand.centre() - wheel.centre(), hand.size() / 2.0);
+    let (offset, reach) = (hand.centre() - wheel.centre(), REACH * hand.size());
     (offset.x / (wheel.width() / 2.0 + reach)).hypot(offset.y / (wheel.height() / 2.0 + reach)) <= 1.0
 }
 
@@ -119,6 +149,19 @@ mod tests {
         assert_eq!(
             sides_at(&[280.0, 340.0], person(340.0, 280.0)),
             [(280.0, Side::Right), (340.0, Side::Left)]
+        );
+    }
+
+    #[test]
+    fn a_hand_that_is_missed_or_found_far_from_its_arm_is_at_its_wrist() {
+        let places = |xs: &[f32]| {
+            let found: Vec<_> = xs.iter().map(|&x| (None, square(x, 400.0, 60.0))).collect();
+            let hands = of_driver(&found, View::Side, Some(&person(100.0, 500.0)), &[]);
+            hands.iter().map(|hand| hand.rect.centre().x).collect::<Vec<_>>()
+        };
+        assert_eq!(
+            [places(&[]), places(&[900.0]), places(&[530.0]), places(&[530.0, 570.0])],
+            [[100.0, 500.0], [100.0, 500.0], [100.0, 530.0], [100.0, 530.0]]
         );
     }
 

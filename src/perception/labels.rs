@@ -17,6 +17,10 @@ pub enum Label {
     Wheel,
     /// Something that a driver may hold.
     Object(ObjectKind),
+    /// An eye that is open.
+    OpenEye,
+    /// An eye that is shut.
+    ShutEye,
     /// Nothing that matters here.
     Ignore,
 }
@@ -41,6 +45,8 @@ impl FromStr for Label {
             "tablet" | "laptop" => Self::Object(ObjectKind::Tablet),
             "drink" | "cup" | "mug" | "bottle" | "can" | "wineglass" => Self::Object(ObjectKind::Drink),
             "book" | "magazine" | "newspaper" => Self::Object(ObjectKind::Book),
+            "openeye" | "eyeopen" | "openeyes" | "eyesopen" => Self::OpenEye,
+            "shuteye" | "closedeye" | "eyeclosed" | "closedeyes" | "eyesclosed" => Self::ShutEye,
             "ignore" | "background" | "face" | "head" | "seatbelt" | "yourleft" | "yourright" => Self::Ignore,
             other if coco_classes().iter().any(|class| plain(class) == other) => Self::Ignore,
             _ => return Err(Error::Invalid(format!("{name:?} is not {}", Self::NAMES))),
@@ -50,5 +56,6 @@ impl FromStr for Label {
 
 impl Label {
     /// One name for each meaning.
-    pub const NAMES: &str = "hand, left_hand, right_hand, wheel, phone, tablet, drink, book or ignore";
+    pub const NAMES: &str =
+        "hand, left_hand, right_hand, wheel, phone, tablet, drink, book, open_eye, shut_eye or ignore";
 }

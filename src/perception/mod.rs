@@ -1,7 +1,9 @@
 //! Pictures in, an [`Observation`] of the driver out; and each detector by itself.
 
 mod angles;
+mod cabin;
 mod detection;
+mod finders;
 mod hands;
 mod labels;
 mod observation;
@@ -14,10 +16,12 @@ mod yolo;
 mod yunet;
 
 pub use self::angles::HeadAngles;
+pub use self::cabin::{CabinDetector, CabinLayout, CabinNet, CabinPose};
 pub use self::detection::{Detection, Keypoint};
+pub(crate) use self::finders::Finder;
 pub use self::labels::Label;
 pub use self::observation::{Cue, Hand, Object, ObjectKind, Observation, Presence};
-pub(crate) use self::observer::{LabelledYolo, Observer};
+pub(crate) use self::observer::Observer;
 pub use self::pose::{Joint, Pose};
 pub(crate) use self::seat::Seat;
 pub use self::tddfa::{Tddfa, TddfaWidth};

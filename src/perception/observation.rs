@@ -19,7 +19,7 @@ pub enum Cue {
     Face,
     /// The angles of the head.
     Head,
-    /// Whether the eyes are open. No supported network sees this.
+    /// Whether the eyes are open.
     Eyes,
     /// The boxes of the hands.
     Hands,
@@ -48,7 +48,8 @@ pub enum Presence {
     /// Nobody is in the driver's seat.
     #[default]
     Absent,
-    /// There are several people, and nothing to tell which one drives.
+    /// There are several people, and nothing to tell which one drives. The rest of the observation
+    /// is about the most prominent, and no decision reads it.
     Ambiguous,
     /// The rest of the observation is about the driver.
     Present,
@@ -112,6 +113,8 @@ pub struct Observation {
     pub face: Option<Rect>,
     /// The angles of the head.
     pub head: Option<HeadAngles>,
+    /// The probability that both eyes are shut, if they were seen.
+    pub eyes_shut: Option<f32>,
     /// The joints.
     pub pose: Option<Pose>,
     /// The box of the steering wheel.
@@ -131,7 +134,7 @@ impl Observation {
             Cue::Pose => self.pose.is_some(),
             Cue::Face => self.face.is_some(),
             Cue::Head => self.head.is_some(),
-            Cue::Eyes => false,
+            Cue::Eyes => self.eyes_shut.is_some(),
             Cue::Hands => !self.hands.is_empty(),
             Cue::Wheel => self.wheel.is_some(),
             Cue::Objects => self.searched,

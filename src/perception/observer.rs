@@ -2,42 +2,41 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::detection::suppress;
-use super::occupant::{Occupant, occupants};
-use super::{Detection, Hand, Label, Object, Observation, Presence, Search, Seat, Tddfa, Yolo, YuNet, hands};
+use super::finders::{MAX_OVERLAP, Scope};
+use super::occupant::{Occupant, most_prominent, occupants};
+use super::{
+    Detection, Finder, Hand, HeadAngles, Label, Object, Observation, Presence, Seat, Tddfa, YuNet, hands,
+};
 use crate::frame::{Picture, Rect};
 use crate::{Result, View};
 
-/// Inside a car, one person often gets two boxes that overlap less than the usual 0.7.
-const MAX_OVERLAP: f32 = 0.5;
-/// What each crop around the head or a hand is scaled to.
-const CROP_SIDE: usize = 256;
-
-/// A detector, and what each of its classes means.
-pub(crate) struct LabelledYolo {
-    pub yolo: Yolo,
-    pub labels: Vec<Label>,
-}
-
-impl LabelledYolo {
-    fn label(&self, found: &Detection) -> Label {
-        self.labels.get(found.class).copied().unwrap_or(Label::Ignore)
-    }
-
-    fn search(&self, picture: &Picture) -> Result<Vec<Detection>> {
-        self.yolo.detect(picture, &Search { max_overlap: MAX_OVERLAP, ..Search::default() })
-    }
-}
+/// What a picture's longer side is scaled to for finding faces. Those in a front seat are large.
+const FACE_SEARCH_SIDE: usize = 384;
+/// The side of the square that is searched for hands at the wheel, in wheels.
+const AROUND_WHEEL: f32 = 1.6;
+/// Two searches give one hand boxes that differ this much.
+const MAX_HAND_OVERLAP: f32 = 0.2;
+/// In a face of fewer pixels, an eye is only a smudge.
+const MIN_FACE_FOR_EYES: f32 = 56.0;
+/// The cosine of the head's angle from the camera past which eyes cannot be judged: 45 degrees.
+/// From above or in profile, an open eye looks shut.
+const MIN_FACING_FOR_EYES: f32 = 0.7;
+/// An eye counts as seen from this score, as open or as shut.
+const MIN_EYE_SCORE: f32 = 0.45;
 
 /// The network for each cue that has one.
 #[derive(Default)]
 pub(crate) struct Observer {
-    pub pose: Option<Arc<LabelledYolo>>,
+    pub pose: Option<Arc<Finder>>,
     pub face: Option<Arc<YuNet>>,
     pub head: Option<Arc<Tddfa>>,
-    pub hands: Option<Arc<LabelledYolo>>,
-    pub wheel: Option<Arc<LabelledYolo>>,
-    pub objects: Option<Arc<LabelledYolo>>,
+    pub eyes: Option<Arc<Finder>>,
+    pub hands: Option<Arc<Finder>>,
+    pub wheel: Option<Arc<Finder>>,
+    pub objects: Option<Arc<Finder>>,
 }
 
 impl Observer {
@@ -50,19 +49,23 @@ impl Observer {
         seat: &mut Seat,
     ) -> Result<Observation> {
         let Rect { right: width, bottom: height, .. } = picture.bounds();
-        let bodies = self.pose.as_ref().map(|pose| pose.search(picture)).transpose()?;
-        let faces = self.face.as_ref().map(|face| face.detect(picture)).transpose()?.unwrap_or_default();
-        let mut people = occupants(view, bodies.as_deref(), &faces);
+        // These networks are too small to keep several threads busy, so they run side by side.
+        let (people, found) = rayon::join(
+            || self.people(picture, view),
+            || self.hands.as_ref().map_or(Ok(Vec::new()), |network| network.search(picture, Scope::Whole)),
+        );
+        let mut people = people?;
         let heads: Vec<_> = people.iter().map(|person| person.head).collect();
-        let driver = seat.choose(&heads, width).map(|index| people.remove(index));
 
-        // A shoulder camera may see nothing of the driver but their hands.
-        let hands_may_do = view == View::Shoulder && heads.is_empty();
-        if let (Err(driver), false) = (driver, hands_may_do) {
-            return Ok(Observation { width, height, driver, ..Observation::default() });
-        }
-        let driver = driver.ok();
-        let (hands, wheel) = self.hands_and_wheel(picture, view, wheel, driver.as_ref(), &people)?;
+        let (presence, index) = match seat.choose(&heads, width) {
+            Ok(index) => (Presence::Present, Some(index)),
+            Err(Presence::Ambiguous) => (Presence::Ambiguous, most_prominent(&heads, &picture.bounds())),
+            // A shoulder camera may see nothing of the driver but their hands.
+            Err(_) if view == View::Shoulder && heads.is_empty() => (Presence::Present, None),
+            Err(_) => return Ok(Observation { width, height, ..Observation::default() }),
+        };
+        let driver = index.map(|index| people.remove(index));
+        let (hands, wheel) = self.hands_and_wheel(picture, view, found?, wheel, driver.as_ref(), &people)?;
         let unseen_head = hands
             .first()
             .map(|hand| Rect::around(hand.rect.centre(), 1.5 * hand.rect.size(), 1.5 * hand.rect.size()));
@@ -71,60 +74,72 @@ impl Observer {
         };
 
         let face = driver.and_then(|driver| driver.face);
-        let angles = self
-            .head
-            .as_ref()
-            .zip(face)
-            .map(|(network, face)| network.estimate(picture, &face))
-            .transpose()?;
+        let (of_face, objects) =
+            rayon::join(|| self.head_and_eyes(picture, face), || self.objects(picture, &head, &hands));
+        let (angles, eyes_shut) = of_face?;
         Ok(Observation {
             width,
             height,
-            driver: Presence::Present,
+            driver: presence,
             face,
-            head: angles.filter(|angles| angles.is_finite()),
+            head: angles,
+            eyes_shut,
             pose: driver.and_then(|driver| driver.pose),
             wheel,
             searched: self.objects.is_some(),
-            objects: self.objects(picture, &head, &hands)?,
+            objects: objects?,
             hands,
         })
     }
 
+    fn people(&self, picture: &Picture, view: View) -> Result<Vec<Occupant>> {
+        let faces =
+            self.face.as_ref().map_or(Ok(Vec::new()), |face| face.detect_at(picture, FACE_SEARCH_SIDE))?;
+        let bodies = self.pose.as_ref().map(|pose| pose.people(picture, view, &faces)).transpose()?;
+        Ok(occupants(view, bodies.as_deref(), &faces))
+    }
+
+    fn head_and_eyes(
+        &self,
+        picture: &Picture,
+        face: Option<Rect>,
+    ) -> Result<(Option<HeadAngles>, Option<f32>)> {
+        let angles = self.head.as_ref().zip(face).map(|(network, face)| network.estimate(picture, &face));
+        let angles = angles.transpose()?.filter(|angles| angles.is_finite());
+        let frontal = face.filter(|_| angles.is_none_or(|angles| angles.axes()[2][2] >= MIN_FACING_FOR_EYES));
+        Ok((angles, frontal.map_or(Ok(None), |face| self.eyes_shut(picture, face))?))
+    }
+
+    /// `found` is what the network for hands found in the whole picture.
     fn hands_and_wheel(
         &self,
         picture: &Picture,
         view: View,
+        mut found: Vec<Detection>,
         wheel: Option<Rect>,
         driver: Option<&Occupant>,
         others: &[Occupant],
     ) -> Result<(Vec<Hand>, Option<Rect>)> {
-        let found =
-            self.hands.as_ref().map(|network| network.search(picture)).transpose()?.unwrap_or_default();
-        let mut hands = match &self.hands {
-            Some(network) => {
-                let as_hand = |found: &Detection| {
-                    if let Label::Hand(side) = network.label(found) { Some((side, found.rect)) } else { None }
-                };
-                hands::from_detections(
-                    &found.iter().filter_map(as_hand).collect::<Vec<_>>(),
-                    view,
-                    driver,
-                    others,
-                )
-            }
-            None => driver
-                .and_then(|driver| Some(hands::from_wrists(&driver.pose?, driver.head.size())))
-                .unwrap_or_default(),
-        };
         let wheel = match (wheel, &self.wheel) {
             (None, Some(network)) => {
                 let same_network = self.hands.as_ref().is_some_and(|hands| Arc::ptr_eq(hands, network));
-                let found = if same_network { found } else { network.search(picture)? };
+                let found = if same_network { &found } else { &network.search(picture, Scope::Whole)? };
                 found.iter().find(|found| network.label(found) == Label::Wheel).map(|found| found.rect)
             }
             (known, _) => known,
         };
+        // From behind, the arms are hidden and no guide to the hands, so the wheel gets a closer look.
+        if let Some((network, wheel)) = self.hands.as_ref().zip(wheel).filter(|_| view == View::Shoulder) {
+            let side = AROUND_WHEEL * wheel.size();
+            found.extend(network.search(picture, Scope::Near(Rect::around(wheel.centre(), side, side)))?);
+            found = suppress(found, MAX_HAND_OVERLAP);
+        }
+        let as_hand = |found: &Detection| match self.hands.as_ref()?.label(found) {
+            Label::Hand(side) => Some((side, found.rect)),
+            _ => None,
+        };
+        let mut hands =
+            hands::of_driver(&found.iter().filter_map(as_hand).collect::<Vec<_>>(), view, driver, others);
         hands
             .iter_mut()
             .for_each(|hand| hand.on_wheel = wheel.map(|wheel| hands::is_on_wheel(&hand.rect, &wheel)));
@@ -133,15 +148,11 @@ impl Observer {
 
     fn objects(&self, picture: &Picture, head: &Rect, hands: &[Hand]) -> Result<Vec<Object>> {
         let Some(network) = &self.objects else { return Ok(Vec::new()) };
-        let mut found = Vec::new();
-        for region in hands::search_regions(head, hands) {
-            found.extend(
-                network.yolo.detect(
-                    picture,
-                    &Search { region: Some(region), side: CROP_SIDE, ..Search::default() },
-                )?,
-            );
-        }
+        let regions = hands::search_regions(head, hands).into_par_iter();
+        let found = regions
+            .map(|region| network.search(picture, Scope::Near(region)))
+            .collect::<Result<Vec<_>>>()?
+            .concat();
         let objects = suppress(found, MAX_OVERLAP).into_iter().filter_map(|found| {
             let Label::Object(kind) = network.label(&found) else { return None };
             Some(Object {
@@ -152,5 +163,17 @@ impl Observer {
             })
         });
         Ok(objects.collect())
+    }
+
+    /// The best shut eye against the best open one, so that a wink or a hidden eye is not sleep.
+    fn eyes_shut(&self, picture: &Picture, face: Rect) -> Result<Option<f32>> {
+        let Some(network) = self.eyes.as_ref().filter(|_| face.size() >= MIN_FACE_FOR_EYES) else {
+            return Ok(None);
+        };
+        let found = network.search(picture, Scope::Face(face))?;
+        let [open, shut] = [Label::OpenEye, Label::ShutEye].map(|label| {
+            found.iter().find(|found| network.label(found) == label).map_or(0.0, |eye| eye.score)
+        });
+        Ok((open.max(shut) >= MIN_EYE_SCORE).then(|| shut / (open + shut)))
     }
 }

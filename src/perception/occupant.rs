@@ -18,6 +18,18 @@ pub(super) struct Occupant {
     pub pose: Option<Pose>,
 }
 
+/// The faces that are large enough to be in a front seat.
+pub(super) fn largest_faces(faces: &[Detection]) -> impl Iterator<Item = &Detection> {
+    let largest = faces.iter().map(|face| face.rect.size()).fold(0.0, f32::max);
+    faces.iter().filter(move |face| face.rect.size() > MIN_RELATIVE_SIZE * largest)
+}
+
+/// The head that the camera seems to be pointed at: a large one, near the middle from left to right.
+pub(super) fn most_prominent(heads: &[Rect], picture: &Rect) -> Option<usize> {
+    let rank = |head: &Rect| head.size() * (1.0 - 2.0 * (head.centre().x / picture.width() - 0.5).abs());
+    (0..heads.len()).max_by(|&a, &b| rank(&heads[a]).total_cmp(&rank(&heads[b])))
+}
+
 /// `bodies` and `faces` are sorted, the best first. `bodies` is `None` with no network for them.
 pub(super) fn occupants(view: View, bodies: Option<&[Detection]>, faces: &[Detection]) -> Vec<Occupant> {
     let same_head = |a: &Rect, b: &Rect| a.centre().distance(b.centre()) < 0.7 * a.size().max(b.size());

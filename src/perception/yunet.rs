@@ -153,8 +153,14 @@ impl YuNet {
 
     /// The faces in a picture, the best first.
     pub fn detect(&self, picture: &Picture) -> Result<Vec<Detection>> {
+        self.detect_at(picture, MAX_SIDE)
+    }
+
+    /// The same with the picture's longer side scaled down to `side`, which is quicker and misses
+    /// small faces.
+    pub fn detect_at(&self, picture: &Picture, side: usize) -> Result<Vec<Detection>> {
         let (width, height) = picture.size();
-        let placement = Placement::padded(picture.bounds(), width.max(height).min(MAX_SIDE), 32);
+        let placement = Placement::padded(picture.bounds(), width.max(height).min(side), 32);
         let maps = self.forward(&picture.to_tensor(&placement, &PIXELS, &self.device)?)?;
         let mut faces = Vec::new();
         for (maps, stride) in maps.iter().zip(STRIDES) {

@@ -50,7 +50,8 @@ fn encodings(windows: &[Window], device: &Device) -> Result<Tensor> {
     Ok(Tensor::from_vec(values, (windows.len(), WINDOW, View::ALL.len(), WIDTH), device)?)
 }
 
-fn streams(windows: &[Window], inputs: Inputs, device: &Device) -> Result<[Tensor; 3]> {
+/// Body, head and hands, each `(B, N, its width)`.
+pub fn streams(windows: &[Window], inputs: Inputs, device: &Device) -> Result<[Tensor; 3]> {
     let widths = Stream::ALL.map(|stream| inputs.width(stream));
     let [mut body, mut head, mut hands] = widths.map(|width| vec![0.0; windows.len() * WINDOW * width]);
     let chunks = (

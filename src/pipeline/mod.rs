@@ -9,7 +9,7 @@ mod tick;
 mod watcher;
 mod window;
 
-pub use self::inputs::batch;
+pub use self::inputs::{batch, streams};
 pub use self::rig::{Camera, Rig};
 pub(crate) use self::sync::Pipeline;
 pub use self::tick::Tick;

@@ -41,8 +41,7 @@ pub struct Watcher {
     mirrors: bool,
     seat: Seat,
     cells: Option<Picture>,
-    memory: Memory,
-    encoded: Option<(Tick, Tensor)>,
+    encoding: Encoding,
     still: Option<(Picture, Sighting)>,
 }
 
@@ -58,8 +57,7 @@ impl Watcher {
             mirrors: rig.driver_side == Some(Side::Right),
             seat: Seat::new(view, rig.driver_side.is_some()),
             cells: None,
-            memory: Memory::default(),
-            encoded: None,
+            encoding: Encoding::default(),
             still: None,
         })
     }
@@ -81,10 +79,15 @@ impl Watcher {
             }
             let sighting = match self.fault(&picture) {
                 Some(fault) => fault,
-                None => Sighting::Live {
-                    observation: self.observe_picture(&picture)?.into(),
-                    encoding: self.encode(tick, &picture)?,
-                },
+                None => {
+                    let (model, mut stream) = (self.model.clone(), std::mem::take(&mut self.encoding));
+                    let (observation, encoding) = rayon::join(
+                        || self.observe_picture(&picture),
+                        || stream.next(&model, tick, &picture),
+                    );
+                    self.encoding = stream;
+                    Sighting::Live { observation: observation?.into(), encoding: encoding? }
+                }
             };
             self.still = self.camera.still.then(|| (picture, sighting.clone()));
             Ok(sighting)
@@ -121,13 +124,22 @@ impl Watcher {
         let observation = self.model.observer()?.observe(picture, self.view, wheel, &mut self.seat)?;
         Ok(if self.mirrors { observation.mirrored() } else { observation })
     }
+}
 
-    fn encode(&mut self, tick: Tick, picture: &Picture) -> Result<Vec<f32>> {
-        let Some(encoder) = self.model.encoder() else { return Ok(Vec::new()) };
+/// Where the encoder is in one camera's stream.
+#[derive(Debug, Default)]
+struct Encoding {
+    memory: Memory,
+    last: Option<(Tick, Tensor)>,
+}
+
+impl Encoding {
+    fn next(&mut self, model: &Model, tick: Tick, picture: &Picture) -> Result<Vec<f32>> {
+        let Some(encoder) = model.encoder() else { return Ok(Vec::new()) };
         let frame = encoder.prepare(picture)?;
         // The encoder's steps are ticks, so the last frame stands in for any that had none.
         let mut frames = Vec::new();
-        if let Some((last_tick, last)) = self.encoded.replace((tick, frame.clone())) {
+        if let Some((last_tick, last)) = self.last.replace((tick, frame.clone())) {
             let missed = tick.0.saturating_sub(last_tick.0 + 1) as usize;
             frames = vec![last; missed.min(encoder.config().history())];
         }

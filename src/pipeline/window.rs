@@ -59,6 +59,15 @@ impl Track {
         )
     }
 
+    /// What each live frame showed, and its encoding, to change.
+    #[cfg(feature = "train")]
+    pub(crate) fn live_mut(&mut self) -> impl Iterator<Item = (&mut Observation, &mut Vec<f32>)> {
+        self.0.iter_mut().filter_map(|(_, sighting)| match sighting {
+            Sighting::Live { observation, encoding } => Some((&mut **observation, encoding)),
+            _ => None,
+        })
+    }
+
     /// The sightings that count at a tick, the latest first.
     fn held(&self, tick: Tick) -> impl Iterator<Item = &Sighting> {
         let end = self.0.partition_point(|&(at, _)| at <= tick);
@@ -84,9 +93,19 @@ impl Track {
             .filter(|observation| observation.driver == Presence::Present)
     }
 
+    /// The observations of the driver in the half second up to `tick`, the latest first.
+    pub fn lately(&self, tick: Tick) -> impl Iterator<Item = &Observation> {
+        self.held(tick).filter_map(|sighting| match sighting {
+            Sighting::Live { observation, .. } if observation.driver == Presence::Present => {
+                Some(&**observation)
+            }
+            _ => None,
+        })
+    }
+
     /// Whether any observation of the driver in the half second up to `tick` passes a test.
     pub fn saw_lately(&self, tick: Tick, test: impl Fn(&Observation) -> bool) -> bool {
-        self.held(tick).any(|sighting| matches!(sighting, Sighting::Live { observation, .. } if observation.driver == Presence::Present && test(observation)))
+        self.lately(tick).any(test)
     }
 
     /// Why the latest frame up to `tick` does not show the driver, if it does not.

@@ -40,6 +40,7 @@ pub struct DriverNet {
     blocks: Blocks,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a network has one")]
 enum Blocks {
     Context(ContextBlock, Linear),
     Feature(FeatureBlock, Linear),

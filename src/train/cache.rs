@@ -19,8 +19,10 @@ impl Cache {
     pub(super) fn open(folder: &Path, bundle: &Bundle, folder_rate: f64) -> Result<Self> {
         in_file(folder, || Ok(std::fs::create_dir_all(folder)?))?;
         let mut common = Sha256::new_with_prefix(format!("{} {folder_rate}", env!("CARGO_PKG_VERSION")));
-        // Training changes only the network that scores, which must not empty the cache.
-        for (_, network, roles) in bundle.networks().filter(|(.., roles)| roles != &[Role::Readiness]) {
+        // Training changes only the networks that read windows, which must not empty the cache.
+        for (_, network, roles) in
+            bundle.networks().filter(|(.., roles)| roles.iter().any(|&role| role < Role::Readiness))
+        {
             common.update(format!("{roles:?} {}", network.digest()));
         }
         Ok(Self { folder: folder.to_owned(), common })

@@ -1,8 +1,6 @@
 //! A manifest's windows, extracted once and kept on disk.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -12,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::cache::Cache;
 use super::extract::Extractor;
 use super::source::{Kind, Source, content_hash};
-use super::{Entry, Manifest, Progress, Report};
+use super::{Entry, Manifest, Progress, Report, Spool, in_turns};
 use crate::error::{BadRow, in_file};
 use crate::pipeline::{Tick, Track, Window};
 use crate::readiness::WINDOW;
@@ -63,7 +61,7 @@ pub struct Dataset {
     pub(super) cache: PathBuf,
     /// Changes whenever any window or label does.
     pub(super) digest: String,
-    spool: Mutex<File>,
+    spool: Spool,
 }
 
 impl Dataset {
@@ -117,14 +115,12 @@ impl Dataset {
         }
 
         let total = jobs.values().map(|(_, ends)| ends.len()).sum();
-        let spool = in_file(&cache.folder, || Ok(tempfile::tempfile_in(&cache.folder)?))?;
-        let written = Mutex::new((spool, &mut samples, 0));
+        let (spool, written) = (Spool::new(&cache.folder)?, Mutex::new((&mut samples, 0)));
         in_turns(jobs.into_values(), |(extractor, ends)| {
             extractor.extract(&ends.keys().copied().collect(), &mut |end, track| {
                 let bytes = postcard::to_stdvec(&track).map_err(std::io::Error::other)?;
-                let (spool, samples, done) = &mut *written.lock().unwrap_or_else(PoisonError::into_inner);
-                let start = spool.stream_position()?;
-                in_file(&cache.folder, || Ok(spool.write_all(&bytes)?))?;
+                let start = spool.append(&bytes)?;
+                let (samples, done) = &mut *written.lock().unwrap_or_else(PoisonError::into_inner);
                 ends[&end]
                     .iter()
                     .for_each(|&index| samples[index].tracks[extractor.view] = Some((start, bytes.len())));
@@ -135,7 +131,7 @@ impl Dataset {
         })?;
 
         Ok(Self {
-            spool: written.into_inner().unwrap_or_else(PoisonError::into_inner).0.into(),
+            spool,
             samples,
             drivers,
             clips: contents.iter().map(|content| content[..CLIP_DIGITS].to_owned()).collect(),
@@ -162,12 +158,7 @@ impl Dataset {
             .get(index)
             .ok_or_else(|| Error::Invalid(format!("there is no window {index} among {}", self.len())))?;
         let read = |(view, &(start, len)): (View, &(u64, usize))| -> Result<(View, Track)> {
-            let mut bytes = vec![0; len];
-            let mut spool = self.spool.lock().unwrap_or_else(PoisonError::into_inner);
-            spool.seek(SeekFrom::Start(start))?;
-            spool.read_exact(&mut bytes)?;
-            drop(spool);
-            Ok((view, postcard::from_bytes(&bytes).map_err(Error::damaged)?))
+            Ok((view, postcard::from_bytes(&self.spool.read(start, len)?).map_err(Error::damaged)?))
         };
         Ok(Window {
             end: sample.end,
@@ -180,17 +171,6 @@ impl Dataset {
     pub(super) fn clips_of(&self, index: usize) -> impl Iterator<Item = &String> {
         self.samples[index].clips.iter().map(|(_, &clip)| &self.clips[clip])
     }
-}
-
-/// Runs jobs on one thread per core. A parallel iterator would let a thread that waits inside one
-/// job's kernel start another job, and so hold any number of recordings open at once.
-fn in_turns<T>(jobs: impl Iterator<Item = T> + Send, work: impl Fn(T) -> Result<()> + Sync) -> Result<()> {
-    let jobs = Mutex::new(Some(jobs));
-    let queue = || jobs.lock().unwrap_or_else(PoisonError::into_inner);
-    let worker = |_| {
-        std::iter::from_fn(|| queue().as_mut()?.next()).try_for_each(&work).inspect_err(|_| *queue() = None)
-    };
-    (0..rayon::current_num_threads()).into_par_iter().try_for_each(worker)
 }
 
 /// Opens every file, and finds where each window ends. Any fault fails with all the others.

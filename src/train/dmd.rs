@@ -197,6 +197,7 @@ fn moments(path: &Path, stem: &str, mapping: &DmdMapping, rig: &Rig) -> Result<V
             line: 0,
             driver: driver.to_owned(),
             ready,
+            activity: None,
             cameras: cameras.clone(),
             time: Duration::try_from_secs_f64(time).ok(),
             rig,

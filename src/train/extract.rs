@@ -8,7 +8,7 @@ use super::source::{Kind, Source, read_observations};
 use crate::error::in_file;
 use crate::pipeline::{Sighting, Tick, Track, Watcher};
 use crate::video::Recording;
-use crate::{Error, Model, Result, Rig, View};
+use crate::{Model, Result, Rig, View};
 
 /// Ticks watched before a window even with no encoder, so that it is known who sits where.
 const MIN_LEAD_IN: usize = 10;
@@ -49,12 +49,8 @@ impl Extractor<'_> {
         })
     }
 
+    /// Observations have no pictures, so their windows lack the Context Block's branch.
     fn read(&self, ends: &BTreeSet<Tick>, deliver: Deliver) -> Result<()> {
-        if self.model.encoder().is_some() {
-            return in_file(&self.source.path, || {
-                Err(Error::UnfitModel("observations have no pictures for this model's encoder".into()))
-            });
-        }
         let (camera, mut last) = (self.rig.cameras[self.view].unwrap_or_default(), None);
         let sightings =
             read_observations(&self.source.path)?.into_iter().filter_map(|(time, observation)| {

@@ -17,6 +17,8 @@ pub struct Entry {
     pub driver: String,
     /// The label.
     pub ready: bool,
+    /// What the driver is doing, in the manifest's own words.
+    pub activity: Option<String>,
     /// Each camera's video, picture, folder of pictures, or `.jsonl` of observations.
     pub cameras: PerView<PathBuf>,
     /// The moment on the rig's clock. `None` is the end of the shortest recording.
@@ -62,22 +64,28 @@ impl Manifest {
     ///
     /// `rig` serves rows that name none, and its driving side serves rig files that give none.
     pub fn open(path: impl AsRef<Path>, rig: &Rig) -> Result<Self> {
-        Self::read(path.as_ref(), rig, true)
+        Self::read(path.as_ref(), rig, Some("label"))
     }
 
     /// Like [`Manifest::open`] for a plain list of recordings. Only the cameras and `rig` are read.
     pub fn open_unlabelled(path: impl AsRef<Path>, rig: &Rig) -> Result<Self> {
-        Self::read(path.as_ref(), rig, false)
+        Self::read(path.as_ref(), rig, None)
     }
 
-    fn read(path: &Path, rig: &Rig, labelled: bool) -> Result<Self> {
+    /// Like [`Manifest::open`], with an `activity` in place of the `label`.
+    pub fn open_activities(path: impl AsRef<Path>, rig: &Rig) -> Result<Self> {
+        Self::read(path.as_ref(), rig, Some("activity"))
+    }
+
+    /// `taught` is the column that is learnt, if any is.
+    fn read(path: &Path, rig: &Rig, taught: Option<&'static str>) -> Result<Self> {
         in_file(path, || {
             let table = Table::open(
                 path,
-                &[&["front", "side", "shoulder"][..], &["driver"], &["label"]]
-                    [..if labelled { 3 } else { 1 }],
+                &[&["front", "side", "shoulder"][..], &["driver"], &[taught.unwrap_or_default()]]
+                    [..if taught.is_some() { 3 } else { 1 }],
             )?;
-            let mut reader = Reader::new(&table, path, rig, labelled)?;
+            let mut reader = Reader::new(&table, path, rig, taught)?;
             let entries: Vec<_> = table.rows().filter_map(|row| reader.entry(&row)).collect();
             if entries.is_empty() && reader.faults.is_empty() {
                 return Err(Error::Invalid("it has a header, but no rows".into()));
@@ -95,34 +103,44 @@ impl Manifest {
 struct Reader<'a> {
     folder: &'a Path,
     default_rig: &'a Rig,
-    labelled: bool,
+    taught: Option<&'static str>,
     cameras: PerView<usize>,
-    /// Driver, label, time and rig.
-    columns: [Option<usize>; 4],
+    /// Driver, label, activity, time and rig.
+    columns: [Option<usize>; 5],
     rigs: HashMap<PathBuf, std::result::Result<Rig, String>>,
     faults: Vec<BadRow>,
 }
 
 impl<'a> Reader<'a> {
-    fn new(table: &Table, path: &'a Path, default_rig: &'a Rig, labelled: bool) -> Result<Self> {
+    fn new(
+        table: &Table,
+        path: &'a Path,
+        default_rig: &'a Rig,
+        taught: Option<&'static str>,
+    ) -> Result<Self> {
         let mut cameras = PerView::default();
         for view in View::ALL {
             cameras[view] = table.column(view.name())?;
         }
         // Ignoring a misnamed time would silently label the end of each recording.
         for misnamed in ["time", "time_ms", "seconds", "timestamp"] {
-            if labelled && table.column("time_s")?.is_none() && table.column(misnamed)?.is_some() {
+            if taught.is_some() && table.column("time_s")?.is_none() && table.column(misnamed)?.is_some() {
                 return Err(Error::Invalid(format!(
                     "it has a column named {misnamed}; the moment of a label goes in time_s, in seconds"
                 )));
             }
         }
-        let columns =
-            [table.column("driver")?, table.column("label")?, table.column("time_s")?, table.column("rig")?];
+        let columns = [
+            table.column("driver")?,
+            table.column("label")?,
+            table.column("activity")?,
+            table.column("time_s")?,
+            table.column("rig")?,
+        ];
         Ok(Self {
             folder: path.parent().unwrap_or(Path::new("")),
             default_rig,
-            labelled,
+            taught,
             cameras,
             columns,
             rigs: HashMap::new(),
@@ -142,11 +160,12 @@ impl<'a> Reader<'a> {
             self.faults.push(row.fault(cause));
             return None;
         }
-        let [driver, label, time, rig] = self.columns;
+        let [driver, label, activity, time, rig] = self.columns;
         let driver = row.text(driver).ok_or_else(|| "driver is empty".to_owned());
         let ready = match plain(row.text(label).unwrap_or_default()).as_str() {
             "ready" => Ok(true),
             "notready" => Ok(false),
+            _ if self.taught != Some("label") => Ok(false),
             _ => Err(format!("label is {:?}, not ready or not_ready", row.text(label).unwrap_or_default())),
         };
         let time = row.number(time, "time_s").and_then(|seconds| {
@@ -173,7 +192,7 @@ impl<'a> Reader<'a> {
         let no_camera = cameras.is_empty().then(|| "it names no recording".to_owned());
 
         let of_label = [driver.as_ref().err(), ready.as_ref().err(), time.as_ref().err()]
-            .map(|cause| cause.filter(|_| self.labelled));
+            .map(|cause| cause.filter(|_| self.taught.is_some()));
         let causes = of_label.into_iter().chain([rig.as_ref().err(), no_camera.as_ref()]);
         self.faults.extend(causes.flatten().map(|cause| row.fault(cause)));
         let mut rig = rig.unwrap_or_default().with_views(cameras.views());
@@ -183,6 +202,7 @@ impl<'a> Reader<'a> {
             line: row.line,
             driver,
             ready: ready.unwrap_or_default(),
+            activity: row.text(activity).map(str::to_owned),
             cameras,
             time: time.unwrap_or_default(),
             rig,

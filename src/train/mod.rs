@@ -4,7 +4,7 @@
 //! use drivernet::train::{Dataset, Extraction, Manifest, Plan, Session};
 //! use drivernet::{Model, Rig};
 //!
-//! let model = Model::open("published.safetensors")?;
+//! let model = Model::embedded()?;
 //! let manifest = Manifest::open("clips.csv", &Rig::default())?;
 //! let data = Dataset::extract(&manifest, &model, &Extraction::new("cache"), &|_| ())?;
 //! let trained = Session::new(&model, &data, Plan::default(), &|_| ()).train()?;
@@ -13,6 +13,7 @@
 //! ```
 
 mod ablate;
+mod activities;
 mod cache;
 mod dataset;
 mod dmd;
@@ -22,9 +23,11 @@ mod manifest;
 mod plan;
 mod session;
 mod source;
+mod spool;
 mod stage;
 
 pub use self::ablate::AblationRow;
+pub use self::activities::{Activities, Recogniser, Recognition};
 pub use self::dataset::{Dataset, Extraction};
 pub use self::dmd::DmdMapping;
 pub use self::evaluate::{Evaluation, Figure, Outcome, evaluate};
@@ -32,8 +35,8 @@ pub use self::manifest::{Entry, Manifest};
 pub use self::plan::{Plan, Regime, SplitBy};
 pub use self::session::{Session, Trained};
 pub use self::source::content_hash;
+pub(crate) use self::spool::{Spool, in_turns};
 use crate::learn::Epoch;
-use crate::readiness::Variant;
 
 /// How far a long job has come.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,8 +49,8 @@ pub enum Progress {
         /// In all.
         total: usize,
     },
-    /// A network has been through the data once more.
-    Epoch(Variant, Epoch),
+    /// The network of this name has been through the data once more.
+    Epoch(String, Epoch),
     /// Something that the user should know.
     Notice(String),
 }

@@ -65,7 +65,8 @@ pub struct Plan {
     /// Whether the rarer label counts for more, so that both matter equally.
     pub class_weights: bool,
     /// The share of windows that lose some of their cameras, so that the result also serves rigs
-    /// with fewer. The paper's inputs never lose any.
+    /// with fewer. As many lose the encoder's features, and half as many the wheel or the objects.
+    /// The paper's inputs never lose anything.
     pub camera_dropout: f64,
 }
 

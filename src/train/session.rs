@@ -14,6 +14,7 @@ use crate::checkpoint::Tensors;
 use crate::learn::splits::{self, Member};
 use crate::model::{Architecture, Bundle, Network, Readiness, Role};
 use crate::monitor::guards::can_be_scored;
+use crate::pipeline::Window;
 use crate::readiness::Variant;
 use crate::{Error, Model, Result};
 
@@ -149,6 +150,20 @@ impl<'a> Session<'a> {
         start: &Tensors,
         trainable: &str,
     ) -> Result<Learnt> {
+        let is_encoded = |member: &Member| {
+            let encoded = |window: Window| {
+                window
+                    .tracks
+                    .iter()
+                    .any(|(_, track)| track.at(window.end).is_some_and(|(_, encoding)| !encoding.is_empty()))
+            };
+            self.data.window(member.index).is_ok_and(encoded)
+        };
+        if variant.features().is_none() && !split.training.iter().any(is_encoded) {
+            return Err(Error::Invalid(
+                "a Context Block alone needs pictures, and these are only observations".into(),
+            ));
+        }
         let mut key = Sha256::new_with_prefix(format!(
             "{} {:?} {variant:?} {trainable} {:?} {:?}",
             self.data.digest, self.plan, split.training, split.validation
@@ -260,7 +275,7 @@ impl<'a> Session<'a> {
     /// Scoring extracted windows needs no detector, so none is built.
     fn scorer_only(&self, bundle: &Bundle) -> Result<Model> {
         let mut bundle = bundle.clone();
-        [Role::Pose, Role::Face, Role::Head, Role::Hands, Role::Wheel, Role::Objects]
+        [Role::Pose, Role::Face, Role::Head, Role::Eyes, Role::Hands, Role::Wheel, Role::Objects]
             .into_iter()
             .for_each(|role| bundle.remove(role));
         Model::new(bundle, self.model.device())

@@ -67,7 +67,7 @@ impl Stage<'_> {
         let class_weights = if self.plan.class_weights { balanced_weights(classes, 2) } else { vec![1.0; 2] };
         let task = Task { stage: self, learning, scoring, class_weights };
         learn::fit(&task, &variables, &self.plan.schedule, Some(resume), |epoch| {
-            report(Progress::Epoch(self.variant, epoch));
+            report(Progress::Epoch(self.variant.to_string(), epoch));
             Ok(())
         })?;
 
@@ -105,7 +105,30 @@ fn smaller_rigs(views: &BTreeSet<View>) -> Vec<BTreeSet<View>> {
     (1..(1usize << views.len()) - 1).map(subset).collect()
 }
 
-fn windows(data: &Dataset, members: &[Member]) -> Result<Vec<Window>> {
+/// Takes cameras from a window with the chance `share`, and as often the encoder's features. With
+/// half that chance it takes the wheel, or the objects. So the network leans on none of them alone.
+pub(super) fn impoverish(window: &mut Window, variant: Variant, share: f64, rng: &mut ChaCha8Rng) {
+    let choices = smaller_rigs(&window.tracks.views().collect());
+    if let Some(kept) = choices.choose(rng).filter(|_| rng.random::<f64>() < share) {
+        View::ALL.into_iter().filter(|view| !kept.contains(view)).for_each(|view| window.tracks[view] = None);
+    }
+    let [context, wheel, objects] =
+        [share, share / 2.0, share / 2.0].map(|share| rng.random::<f64>() < share);
+    for (observation, encoding) in window.tracks.iter_mut().flat_map(|(_, track)| track.live_mut()) {
+        if context && matches!(variant, Variant::Fused(..)) {
+            encoding.clear();
+        }
+        if wheel {
+            observation.wheel = None;
+            observation.hands.iter_mut().for_each(|hand| hand.on_wheel = None);
+        }
+        if objects {
+            (observation.searched, observation.objects) = (false, Vec::new());
+        }
+    }
+}
+
+pub(super) fn windows(data: &Dataset, members: &[Member]) -> Result<Vec<Window>> {
     members.par_iter().map(|member| data.window(member.index)).collect()
 }
 
@@ -143,13 +166,7 @@ impl Problem for Task<'_> {
         let members: Vec<_> = samples.iter().map(|&sample| split.training[sample]).collect();
         let mut windows = windows(data, &members)?;
         for window in windows.iter_mut().filter(|_| self.stage.drops_cameras()) {
-            let choices = smaller_rigs(&window.tracks.views().collect());
-            if let Some(kept) = choices.choose(rng).filter(|_| rng.random::<f64>() < plan.camera_dropout) {
-                View::ALL
-                    .into_iter()
-                    .filter(|view| !kept.contains(view))
-                    .for_each(|view| window.tracks[view] = None);
-            }
+            impoverish(window, variant, plan.camera_dropout, rng);
         }
         let logits = self.learning.forward(&batch(&windows, variant, device)?, &mut Dropout::On(rng))?;
         cross_entropy(

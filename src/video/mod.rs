@@ -99,6 +99,15 @@ impl Recording {
         Ok(Self { source: Source::Y4m(in_file(&path, || y4m::Stream::open(Box::new(reader), None))?), path })
     }
 
+    /// Reads an MP4 or MOV file that is in memory. `name` stands for it in errors.
+    pub fn from_mp4(bytes: impl AsRef<[u8]> + Send + 'static, name: impl Into<PathBuf>) -> Result<Self> {
+        let path = name.into();
+        Ok(Self {
+            source: Source::Mp4(in_file(&path, || mp4::Movie::open(std::io::Cursor::new(bytes)))?),
+            path,
+        })
+    }
+
     /// The picture, if the recording is just one.
     pub fn still(&self) -> Option<&Shot> {
         if let Source::Still(shot) = &self.source { Some(shot) } else { None }

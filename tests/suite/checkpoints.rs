@@ -181,6 +181,6 @@ fn one_network_serves_several_cues_and_only_the_named_one_is_rebound() {
     let reopened = Bundle::open(fake::saved(&bundle, folder.path())).unwrap();
     assert_eq!(reopened.networks().count(), 5);
     assert_eq!(reopened.network(Role::Objects).unwrap().digest(), both.digest());
-    assert_eq!(reopened.readiness(), Bundle::embedded().unwrap().readiness());
+    assert_eq!(reopened.readiness(), fake::feature_block().readiness());
     Model::new(reopened, &Device::Cpu).unwrap();
 }

@@ -26,10 +26,10 @@ fn run_gives_a_decision_every_tick_in_each_format() {
         (&lines[19]["state"], &lines[39]["reasons"]),
         (&json!("ready"), &json!(["low_score", "looking_away"]))
     );
+    let csv = run("csv").out;
     assert!(
-        run("csv")
-            .out
-            .starts_with("time_s,state,readiness,reasons,unseen,valid_until_s\n0.0,unknown,,window_filling,")
+        csv.starts_with("time_s,state,readiness,reasons,")
+            && csv.contains("advice\n0.0,unknown,,window_filling,")
     );
     let table = run("table").out;
     assert!(table.contains("0.0 s    1.4 s  unknown") && table.contains("40 decisions"), "{table}");
@@ -159,7 +159,8 @@ fn every_kind_of_bad_file_gets_one_line_that_names_it_and_the_cause() {
 #[test]
 fn what_is_missing_or_impossible_is_said() {
     let clip = fixture("video/audio.mp4");
-    drivernet!("run", "--front", clip).assert_fails_with(&["no detectors", "drivernet pack"]);
+    drivernet!("run", "--model", fixture("bundles/format-1.safetensors"), "--front", clip)
+        .assert_fails_with(&["no detectors", "drivernet pack"]);
     drivernet!("info", fixture("networks/resnet.safetensors"))
         .assert_fails_with(&["resnet.safetensors", "expected YOLO11"]);
     if cfg!(not(feature = "cuda")) {

@@ -91,9 +91,14 @@ pub fn encoder(seed: u64) -> Network {
     Network::random(Architecture::Resnet3d(config), seed).unwrap()
 }
 
-/// The shipped Driver-Net behind the fake detectors.
+/// A trained Feature Block with no detectors, as format 1 stores it. It must always open.
+pub fn feature_block() -> Bundle {
+    Bundle::open(crate::support::fixture("bundles/format-1.safetensors")).unwrap()
+}
+
+/// That behind the fake detectors.
 pub fn bundle() -> Bundle {
-    let mut bundle = Bundle::embedded().unwrap();
+    let mut bundle = feature_block();
     bundle.set(Role::Face, face_detector()).unwrap();
     bundle.set(Role::Head, head_estimator()).unwrap();
     bundle

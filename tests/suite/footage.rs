@@ -1,4 +1,4 @@
-//! Real drivers, through the published detectors and the shipped Driver-Net.
+//! Real drivers, through the published detectors and our own.
 
 use std::fmt::Write as _;
 use std::ops::RangeInclusive;
@@ -13,7 +13,7 @@ use drivernet::video::{Recording, open_picture};
 use drivernet::{Frame, Model, Monitor, PixelFormat, Rig, Side, State, View};
 use serde_json::Value;
 
-use crate::support::{drivernet, shared, unxz};
+use crate::support::{drivernet, program, ran, shared, unxz};
 
 fn scratch(name: &str) -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
@@ -32,74 +32,53 @@ fn published() -> &'static Path {
     })
 }
 
-fn run(view: &str, file: &str) -> Vec<Value> {
-    drivernet!(
-        "run",
-        "--model",
-        published(),
-        format!("--{view}"),
-        shared(&format!("data/{file}")),
-        "--format",
-        "jsonl"
-    )
-    .lines()
-}
-
 #[track_caller]
-fn assert_states(lines: &[Value], seconds: RangeInclusive<f64>, test: impl Fn(&Value) -> bool) {
+pub fn assert_states(lines: &[Value], seconds: RangeInclusive<f64>, test: impl Fn(&Value) -> bool) {
     let inside: Vec<_> =
         lines.iter().filter(|line| seconds.contains(&line["time_s"].as_f64().unwrap())).collect();
     assert!(inside.len() as f64 >= 10.0 * (seconds.end() - seconds.start()));
     inside.iter().for_each(|line| assert!(test(&line["state"]), "{line}"));
 }
 
-#[test]
-#[ignore = "reads DRIVERNET_FIXTURES"]
-fn a_driver_on_the_phone_is_not_ready() {
-    let lines = run("side", "clips/side-phone-call.mp4");
-    assert_states(&lines, 0.0..=2.9, |state| state != "ready");
-    assert_states(&lines, 1.6..=2.9, |state| state == "not_ready");
-}
+/// The real clips and photographs, through a bundle or else the embedded one.
+pub struct Footage<'a>(pub Option<&'a Path>);
 
-#[test]
-#[ignore = "reads DRIVERNET_FIXTURES"]
-fn a_driver_is_ready_until_they_look_around() {
-    let lines = run("front", "clips/front-looking-around.mp4");
-    assert_states(&lines, 1.6..=2.4, |state| state == "ready");
-    assert_states(&lines, 9.5..=14.0, |state| state != "ready");
-}
-
-#[test]
-#[ignore = "reads DRIVERNET_FIXTURES"]
-fn a_driver_who_holds_very_still_is_not_a_frozen_camera() {
-    assert_states(&run("front", "clips/front-eyes-closing.mp4"), 1.6..=4.2, |state| state == "ready");
-}
-
-#[test]
-#[ignore = "reads DRIVERNET_FIXTURES"]
-fn each_side_photograph_gets_its_state() {
-    for (name, state) in
-        [("drinking", "not_ready"), ("phone-in-hand", "not_ready"), ("through-window", "ready")]
-    {
-        let lines = run("side", &format!("photos/side-{name}.jpg"));
-        assert!(lines.len() == 1 && lines[0]["state"] == state, "{name}: {lines:?}");
+impl Footage<'_> {
+    fn run(&self, view: &str, file: &str, options: &[&str]) -> Vec<Value> {
+        let mut command = program(&[&"run", &view, &shared(&format!("data/{file}")), &"--format", &"jsonl"]);
+        ran(command.args(options).args(self.0.into_iter().flat_map(|model| [Path::new("--model"), model])))
+            .lines()
     }
-    let photo = shared("data/photos/side-right-hand-drive.jpg");
-    assert_eq!(
-        drivernet!(
-            "run",
-            "--model",
-            published(),
-            "--side",
-            photo,
-            "--driver-side",
-            "right",
-            "--format",
-            "jsonl"
-        )
-        .lines()[0]["state"],
-        "ready"
-    );
+
+    /// Returns the decisions of the phone call.
+    pub fn assert_expected_states(&self) -> Vec<Value> {
+        let looking = self.run("--front", "clips/front-looking-around.mp4", &[]);
+        assert_states(&looking, 1.6..=2.4, |state| state == "ready");
+        assert_states(&looking, 9.5..=14.0, |state| state != "ready");
+        let dozing = self.run("--front", "clips/front-eyes-closing.mp4", &[]);
+        assert_states(&dozing, 1.6..=4.2, |state| state == "ready");
+        assert_states(&dozing, 5.7..=8.5, |state| state == "not_ready");
+
+        for (name, options, state) in [
+            ("drinking", &[][..], "not_ready"),
+            ("phone-in-hand", &[], "not_ready"),
+            ("through-window", &[], "ready"),
+            ("right-hand-drive", &["--driver-side", "right"], "ready"),
+        ] {
+            let lines = self.run("--side", &format!("photos/side-{name}.jpg"), options);
+            assert!(lines.len() == 1 && lines[0]["state"] == state, "{name}: {lines:?}");
+        }
+        let calling = self.run("--side", "clips/side-phone-call.mp4", &[]);
+        assert_states(&calling, 0.0..=2.9, |state| state != "ready");
+        assert_states(&calling, 1.6..=2.9, |state| state == "not_ready");
+        calling
+    }
+}
+
+#[test]
+#[ignore = "reads DRIVERNET_FIXTURES"]
+fn real_clips_and_photographs_get_their_states() {
+    Footage(Some(published())).assert_expected_states();
 }
 
 fn observe(model: &Model, rig: Rig, view: View, picture: &Picture) -> Observation {
@@ -120,10 +99,8 @@ fn a_phone_in_a_mount_is_not_held() {
 #[test]
 #[ignore = "reads DRIVERNET_FIXTURES"]
 fn joints_land_on_the_original_pixels_at_any_size() {
-    let (model, photo) = (
-        Model::open(published()).unwrap(),
-        open_picture(shared("data/photos/side-phone-in-hand.jpg")).unwrap(),
-    );
+    let (model, photo) =
+        (Model::embedded().unwrap(), open_picture(shared("data/photos/side-phone-in-hand.jpg")).unwrap());
     let nose = |picture: &Picture| {
         observe(&model, Rig::default(), View::Side, picture).pose.unwrap().nose().unwrap()
     };
@@ -147,7 +124,7 @@ fn pictures(clip: &str, from: f64, to: f64) -> Vec<Picture> {
 }
 
 fn decide(rig: Rig, view: View, pictures: impl IntoIterator<Item = Picture>) -> Vec<drivernet::Decision> {
-    let mut monitor = Monitor::new(Model::open(published()).unwrap(), rig.with_views([view])).unwrap();
+    let mut monitor = Monitor::new(Model::embedded().unwrap(), rig.with_views([view])).unwrap();
     pictures
         .into_iter()
         .zip(0..)
@@ -243,23 +220,14 @@ fn learn_pointing(name: &str, label: fn(i32, i32) -> Option<bool>) -> [f64; 2] {
         pointing(&format!("{name}-3.csv"), |person| person > 7, label),
     );
     let (cache, trained) = (tempfile::tempdir().unwrap(), scratch(name));
-    drivernet!(
-        "train",
-        seven,
-        "--model",
-        published(),
-        "--cache",
-        cache.path(),
-        "--test-share",
-        "0",
-        "-o",
-        trained
-    )
-    .lines();
+    drivernet!("train", seven, "--cache", cache.path(), "--test-share", "0", "-o", trained).lines();
     let accuracy = |model: &Path| {
         drivernet!("eval", three, "--model", model, "--cache", cache.path(), "--format", "jsonl").lines()[0]["accuracy"].as_f64().unwrap()
     };
-    let accuracies = [accuracy(published()), accuracy(&trained)];
+    let accuracies = [
+        accuracy(Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/weights/drivernet.safetensors"))),
+        accuracy(&trained),
+    ];
     println!("{name}: {accuracies:?}");
     accuracies
 }
@@ -353,6 +321,10 @@ fn the_papers_configuration_packs_trains_and_runs() {
         "paper",
         "--regime",
         "together",
+        "--aggregation",
+        "conv1d",
+        "--fusion",
+        "cf",
         "--test-share",
         "0",
         "--epochs",

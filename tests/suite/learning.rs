@@ -44,7 +44,7 @@ fn batch(samples: &[Sample]) -> Batch {
         (if sample.rises { tick } else { WINDOW - 1 - tick }) as f32 / 4.0 - 2.0
     };
     let sign = |sample: &Sample, _, at: usize| {
-        if at / WIDTH == 1 && sample.sign == (at % 2 == 0) { 1.0 } else { 0.0 }
+        if at / WIDTH == 1 && sample.sign == at.is_multiple_of(2) { 1.0 } else { 0.0 }
     };
     let nothing = |_: &Sample, _, _| 0.0;
     Batch {

@@ -2,6 +2,7 @@
 //!
 //! Those marked `ignore` read the folder that `DRIVERNET_FIXTURES` names, and fail without it.
 
+mod activities;
 mod checkpoints;
 mod cli;
 mod fake;
@@ -10,6 +11,8 @@ mod learning;
 mod monitor;
 mod networks;
 mod ports;
+mod shipped;
 mod support;
 mod training;
+mod transitions;
 mod video;

@@ -145,7 +145,7 @@ fn what_a_monitor_cannot_do_is_refused_at_the_start() {
     let refusal = |bundle: Bundle, rig| {
         Monitor::new(Model::new(bundle, &Device::Cpu).unwrap(), rig).unwrap_err().to_string()
     };
-    assert!(refusal(Bundle::embedded().unwrap(), Rig::front_only()).contains("no detectors"));
+    assert!(refusal(fake::feature_block(), Rig::front_only()).contains("no detectors"));
     assert!(refusal(fake::bundle(), Rig::default()).contains("at least one camera"));
     let mut with_encoder = fake::bundle();
     with_encoder.set(Role::Encoder, fake::encoder(0)).unwrap();

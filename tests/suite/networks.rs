@@ -2,9 +2,12 @@
 //! `tests/fixtures/make.py` makes the expected values.
 
 use candle_core::Var;
+use drivernet::activity::TwoFeed;
 use drivernet::checkpoint::Tensors;
 use drivernet::encoder::{Memory, ResNet3d, ResNet3dConfig, Stage};
-use drivernet::learn::metrics::{Confusion, auroc, calibration_error};
+use drivernet::learn::metrics::{
+    Confusion, auroc, average_precision, calibration_error, macro_f1, precision_at_recall, weighted_f1,
+};
 use drivernet::learn::{AdamW, cross_entropy};
 use drivernet::nn::{Dropout, Loader, Params, Variables};
 use drivernet::readiness::{Aggregation, Batch, DriverNet, Features, Fusion, Variant};
@@ -185,13 +188,26 @@ fn the_causal_encoder_forgets_after_its_history_and_a_still_is_its_steady_state(
 }
 
 #[test]
+fn the_two_feed_recogniser_equals_pytorch() {
+    let (network, _) = twin(false, |params| TwoFeed::load(params, &ResNet3dConfig::r3d_18(0).narrowed(4)));
+    let [head, hands] = ["head", "hands"].map(|feed| seeded(feed, &[2, 16, 112, 112, 3]));
+    let expected = &tensors(&fixture("networks/two-feed.safetensors"))["scores"];
+    assert_close("scores", &network.scores(&head, &hands).unwrap(), expected, 1e-4);
+}
+
+#[test]
 fn metrics_equal_scikit_learns() {
     for case in json(&fixture("metrics/scikit-learn.json")).as_array().unwrap() {
         let truths = case["truths"].as_array().unwrap().iter().map(|truth| truth.as_bool().unwrap());
         let scored: Vec<_> = numbers(&case["scores"]).into_iter().zip(truths).collect();
         let confusion = Confusion::count(scored.iter().map(|&(score, truth)| (truth, score >= 0.5)));
         assert_eq!(serde_json::to_value(confusion).unwrap(), case["confusion"]);
+        let classes: Vec<(usize, usize)> = serde_json::from_value(case["classes"].clone()).unwrap();
         for (name, actual) in [
+            ("average_precision", average_precision(&scored)),
+            ("precision_at_recall", precision_at_recall(&scored, 0.8)),
+            ("macro_f1", macro_f1(&classes)),
+            ("weighted_f1", weighted_f1(&classes)),
             ("accuracy", confusion.accuracy()),
             ("precision", confusion.macro_precision()),
             ("recall", confusion.macro_recall()),

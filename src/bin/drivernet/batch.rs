@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 use crate::cameras::CameraArgs;
 use crate::options::Options;
 use crate::output::{Format, Output};
+use crate::policy::PolicyArgs;
 use crate::progress;
 
 /// One of several equal parts of a list.
@@ -41,6 +42,7 @@ pub fn run(
     shard: Option<Shard>,
     cameras: &CameraArgs,
     rig: Rig,
+    policy: &PolicyArgs,
     options: &Options,
 ) -> Result<()> {
     let folder = options
@@ -57,7 +59,7 @@ pub fn run(
 
     let networks: Vec<_> =
         model.bundle().networks().map(|(_, network, roles)| (roles, Network::digest(network))).collect();
-    let settings = format!("{} {networks:?} {}", env!("CARGO_PKG_VERSION"), cameras.rate.fps);
+    let settings = format!("{} {networks:?} {} {policy:?}", env!("CARGO_PKG_VERSION"), cameras.rate.fps);
     let (mut failed, mut skipped) = (manifest.faults.len(), 0);
     if failed > 0 {
         progress::failure(
@@ -68,7 +70,8 @@ pub fn run(
         if manifest.faults.iter().any(|fault| fault.line == entry.line) {
             continue;
         }
-        match score_unless_done(entry, &folder.join(name), &settings, cameras, &model, options.format) {
+        match score_unless_done(entry, &folder.join(name), &settings, cameras, policy, &model, options.format)
+        {
             Ok(scored) => skipped += usize::from(!scored),
             Err(error) => {
                 progress::failure(&error.context(format!("{}: line {}", list.display(), entry.line)));
@@ -99,6 +102,7 @@ fn score_unless_done(
     result: &Path,
     settings: &str,
     cameras: &CameraArgs,
+    policy: &PolicyArgs,
     model: &Model,
     format: Format,
 ) -> Result<bool> {
@@ -119,6 +123,7 @@ fn score_unless_done(
     crate::run::score(
         model,
         cameras.open(&entry.cameras, entry.rig)?,
+        policy,
         Output::new(format, Some(partial.clone())),
         None,
     )?;

@@ -1,23 +1,23 @@
 //! `drivernet bench`
 
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use drivernet::checkpoint::Tensors;
 use drivernet::encoder::{ResNet3d, ResNet3dConfig};
+use drivernet::frame::Picture;
 use drivernet::kernels::{InstructionSet, KernelCall, on_workers, peak_operations, profile};
 use drivernet::learn::{AdamW, cross_entropy};
+use drivernet::model::Role;
 use drivernet::nn::{Dropout, Init, Loader};
 use drivernet::perception::{
-    Presence, Tddfa, TddfaWidth, Yolo, Yolo11Scale, YoloLayout, YuNet, coco_classes,
+    Cue, Presence, Tddfa, TddfaWidth, Yolo, Yolo11Scale, YoloLayout, YuNet, coco_classes,
 };
 use drivernet::pipeline::Tick;
 use drivernet::readiness::{
     Aggregation, Batch, DriverNet, Features, Fusion, Inputs, Stream, Variant, WIDTH, WINDOW,
 };
-use drivernet::video::open_picture;
 use drivernet::{Device, Monitor, Rig, Tensor, View};
 use rand::SeedableRng;
 use serde_json::json;
@@ -31,7 +31,7 @@ use crate::progress;
 /// Networks get seeded random weights, which take as long as trained ones, so no files are needed.
 #[derive(clap::Args)]
 pub struct Args {
-    /// What to time [default: each network's inference]
+    /// What to time [default: all but training]
     #[arg(value_name = "CASE")]
     cases: Vec<Case>,
     /// How long to time each case for
@@ -40,9 +40,6 @@ pub struct Args {
     /// List the time and rate of each layer, beside this machine's peak
     #[arg(long)]
     profile: bool,
-    /// For `tick`: a picture of a driver, which all three cameras show
-    #[arg(long, value_name = "FILE", required_if_eq("cases", "tick"))]
-    picture: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -66,7 +63,7 @@ enum Case {
     Tddfa,
     /// One window through the paper's best variant, Conv1D + CF
     DriverNet,
-    /// Three 720 x 480 frames in and a decision out, through every network of --model
+    /// Three 720 x 480 frames of the demo's driver in and a decision out, through every network of --model
     Tick,
     /// A training step of Conv1D + CF on 32 windows
     TrainBlocks,
@@ -78,18 +75,15 @@ enum Case {
 type Work = Box<dyn FnMut() -> drivernet::Result<()> + Send>;
 
 pub fn run(args: &Args, options: &Options) -> Result<()> {
-    let (mut output, device) = (options.results(&args.picture)?, options.device()?);
+    let (mut output, device) = (options.results([])?, options.device()?);
     let usual: Vec<_> =
-        Case::value_variants().iter().copied().take_while(|&case| case != Case::Tick).collect();
+        Case::value_variants().iter().copied().take_while(|&case| case != Case::TrainBlocks).collect();
     if device.is_cpu() {
         progress::notice(&format!("{} threads, {}", rayon::current_num_threads(), InstructionSet::best()));
     }
     let mut rows = Vec::new();
     for case in if args.cases.is_empty() { &usual } else { &args.cases } {
-        let mut work = match (case, &args.picture) {
-            (Case::Tick, Some(picture)) => tick(options, picture)?,
-            _ => network(*case, &device)?,
-        };
+        let mut work = if *case == Case::Tick { tick(options)? } else { network(*case, &device)? };
         let times = on_workers(|| measure(&mut work, &device, Duration::from_secs(args.seconds)))?;
         let [median, slowest] = [0.5, 0.99]
             .map(|share| times[((times.len() - 1) as f64 * share).round() as usize].as_secs_f64() * 1e3);
@@ -230,28 +224,34 @@ fn training_step(
     }))
 }
 
-fn tick(options: &Options, picture: &PathBuf) -> Result<Work> {
-    let picture = open_picture(picture)?.shrunk(720, 480);
-    // Two crops in turn, as one picture would count as frozen and cost nothing.
-    let frames = [0.0, 6.0].map(|shift| {
-        picture
-            .cropped(&[shift, 0.0, 714.0 + shift, 480.0].into())
-            .unwrap_or(picture.clone())
-            .shrunk(720, 480)
-    });
-    let (mut monitor, mut tick) = (Monitor::new(options.model()?, Rig::new(View::ALL))?, Tick(0));
+/// One tick a call, round and round a second of the demo.
+fn tick(options: &Options) -> Result<Work> {
+    let second = |view| -> drivernet::Result<Vec<Picture>> {
+        let shots = crate::demo::recording(view)?.ticks(Default::default()).take(10);
+        shots.map(|shot| Ok(shot?.frame()?.to_picture().shrunk(720, 480))).collect()
+    };
+    let (model, pictures) =
+        (options.model()?, View::ALL.map(second).into_iter().collect::<Result<Vec<_>, _>>()?);
+    let (mut monitor, mut tick) = (Monitor::new(model.clone(), Rig::new(View::ALL))?, Tick(0));
     let mut step = move || -> drivernet::Result<_> {
         tick = tick.next();
-        let frame = frames[tick.0 as usize % 2].as_frame(tick.time());
-        View::ALL.into_iter().try_fold(Vec::new(), |_, view| monitor.push(view, &frame))
+        View::ALL.into_iter().zip(&pictures).try_fold(Vec::new(), |_, (view, pictures)| {
+            monitor.push(view, &pictures[tick.0 as usize % pictures.len()].as_frame(tick.time()))
+        })
     };
-    let filled = (0..=WINDOW).try_fold(Vec::new(), |_, _| step())?;
-    let seen_by_all = |decision: &drivernet::Decision| {
-        decision.observations.iter().filter(|(_, seen)| seen.driver == Presence::Present).count() == 3
-    };
+
+    let decision = (0..=WINDOW).try_fold(Vec::new(), |_, _| step())?.pop();
+    let needs = [(Role::Head, Cue::Head), (Role::Eyes, Cue::Eyes), (Role::Objects, Cue::Objects)];
+    let all_ran = decision.is_some_and(|decision| {
+        decision.readiness.is_some()
+            && decision.observations.iter().filter(|(_, seen)| seen.driver == Presence::Present).count() == 3
+            && needs
+                .iter()
+                .all(|(role, cue)| model.bundle().network(*role).is_none() || !decision.unseen.contains(cue))
+    });
     ensure!(
-        filled.iter().any(seen_by_all),
-        "not every network ran: the model does not find one driver in that picture"
+        all_ran,
+        "not every network ran: this model does not see the demo's driver with all three cameras"
     );
     Ok(Box::new(move || step().map(drop)))
 }

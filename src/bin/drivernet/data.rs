@@ -10,6 +10,20 @@ use drivernet::train::{Dataset, DmdMapping, Extraction, Manifest, Plan, Report, 
 use crate::cameras::{FolderRate, RigArgs};
 
 #[derive(clap::Args)]
+pub struct CacheArgs {
+    /// Where extracted features and unfinished training are kept [default: your cache folder]
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
+}
+
+impl CacheArgs {
+    pub fn folder(&self) -> Result<PathBuf> {
+        let folder = self.cache.clone().or_else(|| Some(dirs::cache_dir()?.join("drivernet")));
+        folder.context("there is no cache folder; give one with --cache")
+    }
+}
+
+#[derive(clap::Args)]
 pub struct DataArgs {
     /// A CSV with driver, label (ready or not_ready), any of front, side and shoulder, and
     /// optionally time_s and rig; or a folder of the Driver Monitoring Dataset
@@ -19,14 +33,17 @@ pub struct DataArgs {
     /// Which of DMD's labels mean ready and not ready, as TOML
     #[arg(long, value_name = "FILE")]
     mapping: Option<PathBuf>,
-    /// Where extracted features and unfinished training are kept [default: your cache folder]
-    #[arg(long, value_name = "DIR")]
-    cache: Option<PathBuf>,
+    #[command(flatten)]
+    cache: CacheArgs,
     #[command(flatten)]
     rate: FolderRate,
 }
 
 impl DataArgs {
+    pub fn manifest_of_activities(&self) -> Result<Manifest> {
+        Ok(Manifest::open_activities(&self.manifest, &self.rig.load()?)?)
+    }
+
     pub fn manifest(&self) -> Result<Manifest> {
         let rig = self.rig.load()?;
         if !self.manifest.is_dir() {
@@ -47,11 +64,14 @@ impl DataArgs {
             .chain(&manifest.other_files)
     }
 
-    pub fn extract(&self, manifest: &Manifest, model: &Model, report: Report) -> Result<Dataset> {
-        let cache = self.cache.clone().or_else(|| Some(dirs::cache_dir()?.join("drivernet")));
-        let mut settings = Extraction::new(cache.context("there is no cache folder; give one with --cache")?);
+    pub fn settings(&self) -> Result<Extraction> {
+        let mut settings = Extraction::new(self.cache.folder()?);
         settings.folder_rate = self.rate.fps;
-        Ok(Dataset::extract(manifest, model, &settings, report)?)
+        Ok(settings)
+    }
+
+    pub fn extract(&self, manifest: &Manifest, model: &Model, report: Report) -> Result<Dataset> {
+        Ok(Dataset::extract(manifest, model, &self.settings()?, report)?)
     }
 }
 

@@ -57,7 +57,7 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
         }
     }
     if !rows.is_empty() {
-        output.table(&["file", "driver", "yaw, pitch, roll", "joints", "hands", "objects"], rows)?;
+        output.table(&["file", "driver", "yaw, pitch, roll", "eyes", "joints", "hands", "objects"], rows)?;
     }
     let Some(last) = failures.pop() else { return Ok(()) };
     failures.iter().for_each(progress::failure);
@@ -84,6 +84,7 @@ fn summary(Line { file, observation }: Line) -> Vec<String> {
                 .flat_map(|head| [head.yaw, head.pitch, head.roll])
                 .map(|angle| angle.round() as i32),
         ),
+        observation.eyes_shut.map_or("", |shut| if shut > 0.5 { "shut" } else { "open" }).to_owned(),
         observation
             .pose
             .map_or(0, |pose| (0..pose.0.len()).filter_map(|index| pose.point(index)).count())

@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 use drivernet::State;
-use drivernet::train::{Evaluation, Figure, evaluate};
+use drivernet::train::{Activities, Evaluation, Figure, evaluate};
 use serde_json::{Map, Value, json};
 
+use crate::activities::RecogniserName;
 use crate::data::DataArgs;
 use crate::options::Options;
 use crate::output::{Format, Output, list};
@@ -25,12 +26,22 @@ pub struct Args {
     /// List each window's label and decision instead of the summary
     #[arg(long)]
     windows: bool,
+    /// Measure a recogniser of activities instead, on the manifest's `activity` column
+    #[arg(long, value_name = "RECOGNISER", conflicts_with = "windows")]
+    activities: Option<RecogniserName>,
 }
 
 pub fn run(args: &Args, options: &Options) -> Result<()> {
-    let manifest = args.data.manifest()?;
+    let manifest =
+        if args.activities.is_some() { args.data.manifest_of_activities()? } else { args.data.manifest()? };
     let mut output = options.results(args.data.inputs(&manifest))?;
     let model = options.model()?;
+    if let Some(name) = args.activities {
+        let report = progress::training(false);
+        let data =
+            Activities::extract(&manifest, &model, name.recogniser(0), &args.data.settings()?, &report)?;
+        return crate::activities::summary(&data.evaluate()?, &mut output);
+    }
     manifest.check_scorer(&model)?;
     let evaluation = evaluate(&model, &args.data.extract(&manifest, &model, &progress::training(false))?)?;
     if args.windows { windows(&evaluation, &mut output) } else { summary(&evaluation, &mut output) }

@@ -1,22 +1,27 @@
 //! The `drivernet` program: one file for each command.
 
 mod ablate;
+mod activities;
 mod batch;
 mod bench;
 mod calibrate;
 mod cameras;
 mod data;
+mod demo;
 mod detect;
 mod eval;
 mod info;
 mod options;
 mod output;
 mod pack;
+mod policy;
 mod progress;
 mod report;
 mod run;
 mod spans;
+mod takeover;
 mod train;
+mod transitions;
 
 use std::process::ExitCode;
 
@@ -36,6 +41,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Demo(demo::Args),
     Run(run::Args),
     Detect(detect::Args),
     Calibrate(calibrate::Args),
@@ -45,11 +51,15 @@ enum Command {
     Train(train::Args),
     Eval(eval::Args),
     Ablate(ablate::Args),
+    Takeover(takeover::Args),
+    #[command(subcommand)]
+    Transitions(transitions::Command),
 }
 
 fn main() -> ExitCode {
     let Cli { command, options } = Cli::parse();
     let result = options.start_threads().and_then(|()| match command {
+        Command::Demo(args) => demo::run(&args, &options),
         Command::Run(args) => run::run(&args, &options),
         Command::Detect(args) => detect::run(&args, &options),
         Command::Calibrate(args) => calibrate::run(&args, &options),
@@ -59,18 +69,26 @@ fn main() -> ExitCode {
         Command::Train(args) => train::run(&args, &options),
         Command::Eval(args) => eval::run(&args, &options),
         Command::Ablate(args) => ablate::run(&args, &options),
+        Command::Takeover(args) => takeover::run(&args, &options),
+        Command::Transitions(command) => transitions::run(&command, &options),
     });
     match result.map_err(anyhow::Error::downcast::<clap::Error>) {
         Ok(()) => ExitCode::SUCCESS,
         Err(Ok(usage)) => usage.exit(),
         // Whoever closed the pipe has all that they wanted.
         Err(Err(error)) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(Err(error)) if error.is::<AlreadySaid>() => ExitCode::FAILURE,
         Err(Err(error)) => {
             progress::failure(&error);
             ExitCode::FAILURE
         }
     }
 }
+
+/// A failure whose cause is already on standard error.
+#[derive(Debug, thiserror::Error)]
+#[error("it failed")]
+struct AlreadySaid;
 
 /// An error that exits like one of clap's own.
 fn bad_usage(message: &str) -> anyhow::Error {

@@ -15,7 +15,7 @@ use crate::output::{Format, Output};
 pub struct Options {
     /// A bundle from `pack` or `train` [default: the embedded one]
     #[arg(long, global = true, value_name = "FILE")]
-    model: Option<PathBuf>,
+    pub model: Option<PathBuf>,
     /// cpu, cuda:N or metal
     #[arg(long, global = true, default_value = "cpu")]
     device: DeviceName,
@@ -97,6 +97,18 @@ impl Options {
     pub fn results<'a>(&'a self, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<Output> {
         self.output.as_ref().map_or(Ok(()), |output| self.protect(output, inputs))?;
         Ok(Output::new(self.format, self.output.clone()))
+    }
+
+    /// Checks that a report can be written to `page`, and would replace nothing that is in use.
+    pub fn report_path<'a>(
+        &'a self,
+        page: &Path,
+        inputs: impl IntoIterator<Item = &'a PathBuf>,
+    ) -> Result<PathBuf> {
+        self.protect(page, inputs)?;
+        ensure!(self.output.as_deref() != Some(page), crate::bad_usage("--report and -o name the same file"));
+        check_writable(page)?;
+        Ok(page.to_owned())
     }
 
     /// Where a command must write its bundle. That may be the model, but none of the `inputs`.

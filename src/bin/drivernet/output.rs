@@ -113,8 +113,7 @@ fn cell(value: &Value) -> String {
         }
         other => return other.to_string(),
     };
-    // A spreadsheet would run this as a formula.
-    if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{text}") } else { text }
+    drivernet::as_text(&text)
 }
 
 fn csv_line(cells: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<String> {

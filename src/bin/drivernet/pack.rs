@@ -28,6 +28,9 @@ pub struct Args {
     /// YOLO11 or YOLOv7, for the steering wheel
     #[arg(long, value_name = "FILE")]
     wheel: Option<PathBuf>,
+    /// YOLO11 or YOLOv7, for open and shut eyes in a crop of the face
+    #[arg(long, value_name = "FILE")]
+    eyes: Option<PathBuf>,
     /// YuNet-s, for faces
     #[arg(long, value_name = "FILE")]
     face: Option<PathBuf>,
@@ -38,7 +41,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     encoder: Option<PathBuf>,
     /// What a detector's class, by name or index, is: hand, left_hand, right_hand, wheel, phone,
-    /// tablet, drink, book or ignore
+    /// tablet, drink, book, open_eye, shut_eye or ignore
     #[arg(long = "class", value_name = "CLASS=MEANING", value_parser = meaning)]
     classes: Vec<(String, Label)>,
 }
@@ -54,6 +57,7 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
         (Role::Objects, &args.objects),
         (Role::Hands, &args.hands),
         (Role::Wheel, &args.wheel),
+        (Role::Eyes, &args.eyes),
         (Role::Face, &args.face),
         (Role::Head, &args.head),
         (Role::Encoder, &args.encoder),
@@ -86,18 +90,12 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
     ensure!(unused.is_empty(), "no detector has the classes {unused:?} that --class names");
     bundle.save(output)?;
 
-    let has = |role| bundle.network(role).is_some();
     if args.encoder.is_some()
         && bundle.readiness().and_then(|record| record.encoder.clone())
             != bundle.network(Role::Encoder).map(Network::digest)
     {
         notice(
             "no Context Block has been trained on this encoder, so the bundle scores only after `drivernet train`",
-        );
-    }
-    if !has(Role::Face) || !has(Role::Head) {
-        notice(
-            "without both --face and --head, a front or side camera cannot see where the driver looks, and never says ready",
         );
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use drivernet::pipeline::Tick;
 use drivernet::readiness::WINDOW;
 use drivernet::video::Event;
@@ -10,8 +10,9 @@ use drivernet::{Decision, Model, Monitor, View};
 
 use crate::batch::Shard;
 use crate::cameras::{CameraArgs, Cameras, RigArgs};
-use crate::options::{Options, check_writable};
+use crate::options::Options;
 use crate::output::Output;
+use crate::policy::PolicyArgs;
 use crate::progress;
 use crate::report::Report;
 use crate::spans::Spans;
@@ -25,6 +26,8 @@ pub struct Args {
     cameras: CameraArgs,
     #[command(flatten)]
     rig: RigArgs,
+    #[command(flatten)]
+    policy: PolicyArgs,
     /// Also write a page that shows the decisions and what the cameras saw
     #[arg(long, value_name = "FILE.html")]
     report: Option<PathBuf>,
@@ -42,36 +45,36 @@ pub struct Args {
 
 pub fn run(args: &Args, options: &Options) -> Result<()> {
     if let Some(list) = &args.manifest {
-        return crate::batch::run(list, args.shard, &args.cameras, args.rig.load()?, options);
+        return crate::batch::run(list, args.shard, &args.cameras, args.rig.load()?, &args.policy, options);
     }
     let paths = args.cameras.paths();
     let inputs = || paths.iter().map(|(_, path)| path).chain(&args.rig.rig);
     let output = options.results(inputs())?;
-    if let Some(page) = &args.report {
-        options.protect(page, inputs())?;
-        ensure!(
-            options.output.as_ref() != Some(page),
-            crate::bad_usage("--report and -o name the same file")
-        );
-        check_writable(page)?;
-    }
+    let page = args.report.as_ref().map(|page| options.report_path(page, inputs())).transpose()?;
     let cameras = args.cameras.open(&paths, args.rig.load()?)?;
-    let report = args.report.clone().map(|page| Report::new(page, !args.no_pictures, cameras.rig, &paths));
-    score(&options.model()?, cameras, output, report)
+    let report = page.map(|page| Report::new(page, !args.no_pictures, cameras.rig, &paths));
+    score(&options.model()?, cameras, &args.policy, output, report)
 }
 
 /// Writes every decision up to any damage in a recording, and then fails with that.
-pub fn score(model: &Model, cameras: Cameras, mut output: Output, mut report: Option<Report>) -> Result<()> {
+pub fn score(
+    model: &Model,
+    cameras: Cameras,
+    policy: &PolicyArgs,
+    mut output: Output,
+    mut report: Option<Report>,
+) -> Result<()> {
     let mut monitor = Monitor::new(model.clone(), cameras.rig)?;
     let bar = cameras.length.map(|length| progress::bar("scoring", Tick::of(length).0 as usize + 1));
-    let mut spans = Spans::default();
+    let (mut spans, mut watch) = (Spans::default(), policy.watch());
     let first_shown = Tick(if cameras.only_stills { WINDOW as u64 - 1 } else { 0 }).time();
     let mut write = |decisions: Vec<Decision>, report: &mut Option<Report>| {
-        decisions.iter().filter(|decision| decision.time >= first_shown).try_for_each(|decision| {
+        let lines = decisions.iter().map(|decision| watch.line(decision));
+        lines.filter(|line| line.decision.time >= first_shown).try_for_each(|line| {
             bar.iter().for_each(|bar| bar.inc(1));
-            report.iter_mut().for_each(|report| report.add_decision(decision));
-            output.record(decision)?;
-            spans.add(decision, &mut output)
+            report.iter_mut().for_each(|report| report.add_line(&line));
+            output.record(&line)?;
+            spans.add(line, &mut output)
         })
     };
 
@@ -90,8 +93,9 @@ pub fn score(model: &Model, cameras: Cameras, mut output: Output, mut report: Op
         }
     }
     write(monitor.finish()?, &mut report)?;
-    report.filter(|_| !spans.is_empty()).map_or(Ok(()), Report::save)?;
-    spans.finish(&mut output)?;
+    let road_checks = watch.alerts.road_checks();
+    report.filter(|_| !spans.is_empty()).map_or(Ok(()), |report| report.save(road_checks))?;
+    spans.finish(road_checks, &mut output)?;
     for (view, count) in View::ALL.into_iter().zip(dropped).filter(|&(_, count)| count > 0) {
         progress::notice(&format!("{count} stale frames of the {view} camera were dropped"));
     }

@@ -1,9 +1,11 @@
 //! `drivernet train`
 
 use anyhow::Result;
+use drivernet::model::Bundle;
 use drivernet::readiness::{Aggregation, Features, Fusion, Variant};
-use drivernet::train::{Plan, Regime, Session};
+use drivernet::train::{Activities, Plan, Regime, Session};
 
+use crate::activities::RecogniserName;
 use crate::data::{DataArgs, ScheduleArgs};
 use crate::options::Options;
 use crate::output::Output;
@@ -31,6 +33,12 @@ pub struct Args {
     /// How the blocks are joined [default: the model's, or cf]
     #[arg(long)]
     fusion: Option<FusionName>,
+    /// Train a recogniser of activities instead, on the manifest's `activity` column
+    #[arg(long, value_name = "RECOGNISER", conflicts_with_all = ["only", "inputs", "aggregation", "fusion", "folds", "split_by"])]
+    activities: Option<RecogniserName>,
+    /// The channels in the first stage of the two-feed recogniser's networks
+    #[arg(long, default_value_t = 64, requires = "activities", value_parser = clap::value_parser!(u16).range(1..=256))]
+    width: u16,
     /// The share of drivers kept back to test on; 0 learns from them all
     #[arg(long, value_name = "SHARE", default_value_t = Plan::default().test_share)]
     test_share: f64,
@@ -103,7 +111,8 @@ impl Args {
 
 pub fn run(args: &Args, options: &Options) -> Result<()> {
     options.bundle_path([])?;
-    let manifest = args.data.manifest()?;
+    let manifest =
+        if args.activities.is_some() { args.data.manifest_of_activities()? } else { args.data.manifest()? };
     let path = options.bundle_path(args.data.inputs(&manifest))?;
     let (model, report) = (options.model()?, progress::training(true));
     let plan = Plan {
@@ -115,12 +124,24 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
         ..args.schedule.plan()
     };
     plan.check(&model, &manifest)?;
+    let mut output = Output::new(options.format, None);
+    let save =
+        |bundle: &Bundle| bundle.save(path).map(|()| progress::notice(&format!("wrote {}", path.display())));
 
+    if let Some(name) = args.activities {
+        let data = Activities::extract(
+            &manifest,
+            &model,
+            name.recogniser(args.width.into()),
+            &args.data.settings()?,
+            &report,
+        )?;
+        let (bundle, tested) = data.train(&plan)?;
+        save(&bundle)?;
+        return tested.map_or(Ok(()), |tested| crate::activities::summary(&tested, &mut output));
+    }
     let data = args.data.extract(&manifest, &model, &report)?;
     let trained = Session::new(&model, &data, plan, &report).train()?;
-    trained.bundle.save(path)?;
-    progress::notice(&format!("wrote {}", path.display()));
-    trained.evaluation.map_or(Ok(()), |evaluation| {
-        crate::eval::summary(&evaluation, &mut Output::new(options.format, None))
-    })
+    save(&trained.bundle)?;
+    trained.evaluation.map_or(Ok(()), |evaluation| crate::eval::summary(&evaluation, &mut output))
 }

@@ -123,6 +123,51 @@ impl Depthwise<'_> {
             }
         }
     }
+
+    /// A padded 5 x 5 window is too large to keep in registers, so a strip of outputs is kept there
+    /// instead, and each input is loaded once for all that read it.
+    ///
+    /// # Safety
+    /// The geometry must be `Geometry::square(5, STRIDE)`, and `task` this thread's.
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "constant indices are what gets unrolled")]
+    unsafe fn strips<S: Simd, const STRIDE: usize>(&self, simd: S, task: usize, [sample, t, y]: [usize; 3]) {
+        const STRIP: usize = 8;
+        let Sweep { channels, input: [.., width], output: [.., outputs], .. } = *self.sweep;
+        let (zero, epilogue) = (simd.splat(0.0), self.epilogue);
+        for first in (0..outputs).step_by(STRIP) {
+            for channel in (0..channels).step_by(S::LANES) {
+                let (lanes, mut sums) = (S::LANES.min(channels - channel), [zero; STRIP]);
+                for dy in self.sweep.taps_inside(1, y) {
+                    let row = self.sweep.input_row_start(sample, t, y * STRIDE + dy - 2);
+                    let (mut weights, mut inputs) = ([zero; 5], [zero; 2 * STRIP + 3]);
+                    // SAFETY: rows of weights are padded, and columns are checked against the width.
+                    unsafe {
+                        for dx in 0..5 {
+                            let at = (5 * dy + dx) * self.weights.width + channel;
+                            weights[dx] = simd.load(self.weights.values.as_ptr().add(at));
+                        }
+                        for column in 0..(STRIP - 1) * STRIDE + 5 {
+                            let x = (first * STRIDE + column).wrapping_sub(2);
+                            if x < width {
+                                let at = self.input.as_ptr().add((row + x) * channels + channel);
+                                inputs[column] = simd.load_first(at, lanes);
+                            }
+                        }
+                    }
+                    for x in 0..STRIP {
+                        for dx in 0..5 {
+                            sums[x] = simd.mul_add(inputs[x * STRIDE + dx], weights[dx], sums[x]);
+                        }
+                    }
+                }
+                for x in 0..STRIP.min(outputs - first) {
+                    // SAFETY: the pixel is in this task's row.
+                    unsafe { epilogue.store(simd, sums[x], task * outputs + first + x, channel) };
+                }
+            }
+        }
+    }
 }
 
 impl Tasks for Depthwise<'_> {
@@ -138,6 +183,8 @@ impl Tasks for Depthwise<'_> {
             match self.sweep.geometry {
                 geometry if geometry == Geometry::square(3, 1) => self.slide::<S, 1>(simd, task, row),
                 geometry if geometry == Geometry::square(3, 2) => self.slide::<S, 2>(simd, task, row),
+                geometry if geometry == Geometry::square(5, 1) => self.strips::<S, 1>(simd, task, row),
+                geometry if geometry == Geometry::square(5, 2) => self.strips::<S, 2>(simd, task, row),
                 _ => self.any_window(simd, task, row),
             }
         }

@@ -70,8 +70,8 @@ fn winograd_window() -> impl Strategy<Value = Problem> {
 fn any_problem() -> impl Strategy<Value = Problem> {
     let pointwise =
         any_window(Groups::Dense).prop_map(|problem| Problem { geometry: Geometry::POINT, ..problem });
-    let sliding = (any_window(Groups::Depthwise), 1..3usize)
-        .prop_map(|(problem, stride)| Problem { geometry: Geometry::square(3, stride), ..problem });
+    let sliding = (any_window(Groups::Depthwise), prop::sample::select(vec![3, 5]), 1..3usize)
+        .prop_map(|(problem, size, stride)| Problem { geometry: Geometry::square(size, stride), ..problem });
     prop_oneof![
         any_window(Groups::Dense),
         any_window(Groups::Depthwise),
@@ -82,8 +82,13 @@ fn any_problem() -> impl Strategy<Value = Problem> {
 }
 
 fn any_fusion() -> impl Strategy<Value = Fusion> {
-    let activations =
-        vec![Activation::Identity, Activation::Relu, Activation::LeakyRelu(0.1), Activation::Silu];
+    let activations = vec![
+        Activation::Identity,
+        Activation::Relu,
+        Activation::Relu6,
+        Activation::LeakyRelu(0.1),
+        Activation::Silu,
+    ];
     let residuals = vec![Residual::BeforeActivation, Residual::AfterActivation];
     (prop::sample::select(activations), prop::sample::select(residuals))
         .prop_map(|(activation, residual)| Fusion { activation, residual })

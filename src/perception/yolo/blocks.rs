@@ -146,6 +146,7 @@ impl Shortcut {
 }
 
 /// What [`C3k2`] repeats.
+#[expect(clippy::large_enum_variant, reason = "a network has a few dozen, built once")]
 enum Repeat {
     Bottleneck(Shortcut),
     C3k { narrow: Conv, bottlenecks: Box<[Shortcut; 2]>, bypass: Conv, mix: Conv },

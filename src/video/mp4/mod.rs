@@ -3,7 +3,6 @@
 mod player;
 mod samples;
 
-use std::fs::File;
 use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::time::Duration;
 
@@ -24,7 +23,7 @@ pub(super) fn is_movie(start: &[u8]) -> bool {
 }
 
 pub(super) struct Movie {
-    file: BufReader<File>,
+    file: BufReader<Box<dyn Bytes>>,
     format: Format,
     rotation: Rotation,
     /// In the order that they are decoded.
@@ -48,9 +47,9 @@ struct Track {
 }
 
 impl Movie {
-    pub(super) fn open(file: File) -> Result<Self> {
-        let len = file.metadata()?.len();
-        let mut boxes = Boxes { file: BufReader::new(file), position: 0, len };
+    pub(super) fn open(mut file: impl Bytes + 'static) -> Result<Self> {
+        let len = file.seek(SeekFrom::End(0))?;
+        let mut boxes = Boxes { file: BufReader::new(Box::new(file)), position: 0, len };
         let (_, index) =
             boxes.next_of(b"moov")?.ok_or_else(|| Error::Truncated("it ends before its index".into()))?;
         let track = video_track(&index)?;
@@ -95,9 +94,14 @@ impl Movie {
     }
 }
 
+/// A file, or the same in memory.
+pub(super) trait Bytes: Read + Seek + Send {}
+
+impl<T: Read + Seek + Send> Bytes for T {}
+
 /// The boxes at the top of a file.
 struct Boxes {
-    file: BufReader<File>,
+    file: BufReader<Box<dyn Bytes>>,
     position: u64,
     len: u64,
 }

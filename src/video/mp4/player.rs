@@ -141,7 +141,7 @@ impl Iterator for Player {
             }
         }
         // The file may be cut short where no frame was wanted.
-        let (len, last) = (self.movie.file.get_ref().metadata().ok()?.len(), self.movie.samples.pop());
+        let (len, last) = (self.movie.file.seek(SeekFrom::End(0)).ok()?, self.movie.samples.pop());
         let cut = last.filter(|last| last.offset.saturating_add(last.size.into()) > len);
         self.movie.samples.clear();
         self.movie

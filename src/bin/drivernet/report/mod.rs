@@ -6,15 +6,17 @@ use std::path::PathBuf;
 use anyhow::Result;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use drivernet::alerts::RoadChecks;
 use drivernet::perception::Observation;
 use drivernet::pipeline::Tick;
 use drivernet::video::Shot;
-use drivernet::{Decision, PerView, Rig, View, write_atomically};
+use drivernet::{PerView, Rig, View, write_atomically};
 use image::ExtendedColorType;
 use image::codecs::jpeg::JpegEncoder;
 use serde::Serialize;
 
 use crate::output::list;
+use crate::policy::Line;
 
 const PAGE: &str = include_str!("page.html");
 const SCRIPT: &str = include_str!("page.js");
@@ -38,15 +40,18 @@ struct Page {
     ticks: Vec<Summary>,
     /// The texts that summaries refer to by index.
     texts: Vec<String>,
+    /// How long each activity went on, and its road checks.
+    engagements: Vec<String>,
     /// Moments are kept at ticks that are multiples of this.
     every: u64,
     moments: BTreeMap<u64, BTreeMap<View, Moment>>,
 }
 
-/// State, readiness in percent, reasons, unseen cues, yaw and pitch, hands seen, and whether
-/// something is held. It is a tuple to keep an hour's page small.
+/// State, readiness in percent, reasons, unseen cues, yaw and pitch, hands seen, whether
+/// something is held, whether the eyes are shut, the activity, alerts and advice, and whether the
+/// road was checked. It is a tuple to keep an hour's page small.
 #[derive(Serialize)]
-struct Summary(u8, Option<u8>, u32, u32, Option<[i16; 2]>, u8, u8);
+struct Summary(u8, Option<u8>, u32, u32, Option<[i16; 2]>, u8, u8, u8, u32, u32, u8);
 
 #[derive(Default, Serialize)]
 struct Moment {
@@ -97,7 +102,7 @@ impl Report {
         Ok(())
     }
 
-    pub fn add_decision(&mut self, decision: &Decision) {
+    pub fn add_line(&mut self, Line { decision, status }: &Line) {
         let (tick, seen) = (Tick::of(decision.time), || decision.observations.iter().map(|(_, seen)| seen));
         for (view, observation) in decision.observations.iter() {
             if let Some(moment) = self.moment(tick, view) {
@@ -105,13 +110,16 @@ impl Report {
                     (Some(observation.clone()), observation.head.map(|head| head.axes()));
             }
         }
-        let [reasons, unseen] = [list(&decision.reasons), list(&decision.unseen)].map(|text| {
-            let texts = &mut self.page.texts;
-            texts.iter().position(|known| *known == text).unwrap_or_else(|| {
-                texts.push(text);
-                texts.len() - 1
-            }) as u32
-        });
+        let advice = status.advice.map(|advice| format!("take-over request: {advice}"));
+        let alerts = list(status.alerts.iter().map(ToString::to_string).chain(advice));
+        let [reasons, unseen, activity, alerts] =
+            [list(&decision.reasons), list(&decision.unseen), list(decision.activity), alerts].map(|text| {
+                let texts = &mut self.page.texts;
+                texts.iter().position(|known| *known == text).unwrap_or_else(|| {
+                    texts.push(text);
+                    texts.len() - 1
+                }) as u32
+            });
         // One camera's angles only, as another's are from another direction.
         let head = seen()
             .next()
@@ -129,10 +137,15 @@ impl Report {
             }),
             seen().map(|seen| seen.hands.len() as u8).max().unwrap_or(0),
             seen().any(|seen| seen.held().next().is_some()).into(),
+            (decision.eyes_shut == Some(true)).into(),
+            activity,
+            alerts,
+            status.road_check.into(),
         ));
     }
 
-    pub fn save(mut self) -> Result<()> {
+    pub fn save(mut self, road_checks: &RoadChecks) -> Result<()> {
+        self.page.engagements = crate::spans::engagements(road_checks).collect();
         let first = self.page.first_tick.unwrap_or(0);
         self.page.moments.retain(|&tick, _| tick >= first);
         // With no `<` in it, no file name can end the script that holds it.

@@ -1,7 +1,7 @@
 "use strict";
 const $ = (id) => document.getElementById(id);
 const run = JSON.parse($("data").textContent);
-const [STATE, READINESS, REASONS, UNSEEN, HEAD, HANDS, HELD] = [0, 1, 2, 3, 4, 5, 6];
+const [STATE, READINESS, REASONS, UNSEEN, HEAD, HANDS, HELD, SHUT, ACTIVITY, ALERTS, CHECK] = Array(11).keys();
 const STATES = [["ready", "#4cc38a"], ["not ready", "#ff8a5c"], ["unknown", "#8b93a1"]];
 const [BLUE, YELLOW, PINK, FAINT] = ["#6cb6ff", "#f2cc60", "#f778ba", "#9aa3af"];
 const BONES = [[5, 6], [5, 7], [7, 9], [6, 8], [8, 10], [5, 11], [6, 12], [11, 12], [11, 13], [12, 14]];
@@ -33,6 +33,7 @@ function line(pen, colour, from, to) {
   pen.stroke();
 }
 
+const words = (index) => run.texts[index].replaceAll("_", " ");
 const xOf = (index) => MARGIN + (index / count) * (timeline.clientWidth - MARGIN);
 
 function drawChart() {
@@ -63,14 +64,29 @@ function drawChart() {
   band(226, 6, YELLOW, (tick) => tick[HANDS] > 0);
   band(219, 6, YELLOW, (tick) => tick[HANDS] > 1);
   band(240, 13, PINK, (tick) => tick[HELD]);
+  band(261, 13, BLUE, (tick) => tick[SHUT]);
+  // A band of one colour for as long as a text stays the same, with as much of that text as fits.
+  const named = (top, colour, field) => {
+    for (let [start, end] = [0, 1]; start < count; start = end++) {
+      while (run.ticks[end]?.[field] === run.ticks[start][field]) end++;
+      const [text, width] = [words(run.ticks[start][field]), xOf(end) - xOf(start)];
+      pen.fillStyle = colour;
+      if (text) pen.fillRect(xOf(start), top, Math.max(1, width - 1), 17);
+      pen.fillStyle = "#e8eaed";
+      if (width > 20 && pen.measureText(text).width < width - 6) pen.fillText(text, xOf(start) + 4, top + 13);
+    }
+  };
+  named(282, "#31435c", ACTIVITY);
+  band(280, 21, STATES[0][1], (tick) => tick[CHECK]);
+  named(305, "#7a3b25", ALERTS);
 
-  const labels = [["state", 19], ["readiness", 85], ["head yaw", 170, BLUE], ["nose up", 186, YELLOW], ["hands seen", 230], ["object held", 251]];
+  const labels = [["state", 19], ["readiness", 85], ["head yaw", 170, BLUE], ["nose up", 186, YELLOW], ["hands seen", 230], ["object held", 251], ["eyes shut", 272], ["activity", 295], ["alerts", 318]];
   for (const [text, y, colour] of labels) {
     pen.fillStyle = colour ?? FAINT;
     pen.fillText(text, 0, y);
   }
   const step = [5, 10, 20, 50, 100, 300, 600, 1200, 3000, 6000, 18000, 36000].find((ticks) => xOf(ticks) - MARGIN > 70) ?? 144000;
-  for (let index = 0; xOf(index) < timeline.clientWidth - 40; index += step) pen.fillText(clock(index), xOf(index), 274);
+  for (let index = 0; xOf(index) < timeline.clientWidth - 40; index += step) pen.fillText(clock(index), xOf(index), 342);
 }
 
 function drawOverlay(pen, { seen, axes }, scale) {
@@ -129,12 +145,14 @@ function show(index) {
   [$("state").textContent, $("state").style.background] = STATES[tick[STATE]];
   $("time").textContent = clock(current);
   $("readiness").textContent = tick[READINESS] === null ? "" : `readiness ${(tick[READINESS] / 100).toFixed(2)}`;
-  $("reasons").textContent = run.texts[tick[REASONS]].replaceAll("_", " ");
+  $("reasons").textContent = words(tick[REASONS]);
+  $("activity").textContent = tick[CHECK] ? "road check" : words(tick[ACTIVITY]);
+  $("alerts").textContent = words(tick[ALERTS]);
   $("unseen").textContent = run.texts[tick[UNSEEN]] && `unseen: ${run.texts[tick[UNSEEN]]}`;
 
   const pen = context(timeline);
   pen.drawImage(chart, 0, 0, timeline.clientWidth, timeline.clientHeight);
-  line(pen, "#ffffff", [xOf(current + 0.5), 0], [xOf(current + 0.5), 258]);
+  line(pen, "#ffffff", [xOf(current + 0.5), 0], [xOf(current + 0.5), 326]);
   cameras.forEach((camera) => drawCamera(camera, current));
 }
 
@@ -146,6 +164,7 @@ function play(playing) {
 
 const share = (state) => Math.round((100 * run.ticks.filter((tick) => tick[STATE] === state).length) / count);
 $("summary").textContent = count ? STATES.map(([name], state) => `${share(state)} % ${name}`).join(" · ") : "no decisions";
+$("engagements").textContent = run.engagements.join(" · ").replaceAll("_", " ");
 if (count) {
   $("scrub").max = count - 1;
   $("scrub").oninput = (event) => show(Number(event.target.value));

@@ -1,0 +1,65 @@
+//! `drivernet demo`
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use drivernet::video::{self, Opener, Recording};
+use drivernet::{PerView, Rig, View};
+
+use crate::cameras::Cameras;
+use crate::options::{Options, check_writable};
+use crate::policy::PolicyArgs;
+use crate::progress::notice;
+use crate::report::Report;
+
+const REPORT: &str = "drivernet-demo.html";
+/// When the car asks the driver to take over.
+const REQUEST: Duration = Duration::from_millis(2500);
+const VIDEOS: [&[u8]; 3] = [
+    include_bytes!("../../../weights/demo/front.mp4"),
+    include_bytes!("../../../weights/demo/side.mp4"),
+    include_bytes!("../../../weights/demo/shoulder.mp4"),
+];
+
+/// Scores a short built-in recording of a simulated driver who takes over the car
+///
+/// It needs no files. The model never saw this driver or this cabin.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to write the page that shows what happened [default: drivernet-demo.html]
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
+}
+
+/// One camera's recording.
+pub fn recording(view: View) -> drivernet::Result<Recording> {
+    Recording::from_mp4(VIDEOS[view as usize], file_name(view))
+}
+
+fn file_name(view: View) -> PathBuf {
+    format!("{view}.mp4").into()
+}
+
+pub fn run(args: &Args, options: &Options) -> Result<()> {
+    let page = match &args.report {
+        Some(page) => Some(options.report_path(page, [])?),
+        // In a folder that cannot be written to, the decisions are still worth seeing.
+        None => Some(PathBuf::from(REPORT)).filter(|page| check_writable(page).is_ok()),
+    };
+    let (rig, names) = (Rig::new(View::ALL), View::ALL.map(|view| (view, file_name(view))));
+    let lanes =
+        rig.cameras.iter().map(|(view, &camera)| (view, camera, Box::new(move || recording(view)) as Opener));
+    let cameras = Cameras {
+        rig,
+        events: Box::new(video::merged(lanes.collect::<Vec<_>>())),
+        only_stills: false,
+        length: recording(View::Front)?.last_time(),
+    };
+    let report = page.clone().map(|page| Report::new(page, true, rig, &PerView::from_iter(names)));
+    let mut policy = PolicyArgs::default();
+    policy.request_at.push(REQUEST);
+    crate::run::score(&options.model()?, cameras, &policy, options.results([])?, report)?;
+    page.inspect(|page| notice(&format!("open {} to see what the cameras saw", page.display())));
+    Ok(())
+}

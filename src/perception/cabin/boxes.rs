@@ -1,0 +1,44 @@
+//! Boxes, from a score and a box for each class in each cell.
+
+use super::{COARSEST_STRIDE, CabinLayout, CabinNet, STRIDE};
+use crate::Result;
+use crate::frame::{Picture, Placement, Point, Rect};
+use crate::nn::Params;
+use crate::perception::detection::{sigmoid, suppress};
+use crate::perception::{Detection, Search};
+
+/// The logit, the step to the box's centre, and the logarithms of its sides, all in cells.
+const VALUES: usize = 5;
+
+/// A one-stage detector like YOLO. Each class has its own box, as a hand and what it holds share a cell.
+pub struct CabinDetector(CabinNet);
+
+impl CabinDetector {
+    /// Builds the network from a bundle's tensors.
+    pub fn load(params: &Params, layout: &CabinLayout, classes: usize) -> Result<Self> {
+        layout.check_outputs(VALUES * classes)?;
+        CabinNet::load(params, layout).map(Self)
+    }
+
+    /// What is in a picture, the best first.
+    pub fn detect(&self, picture: &Picture, search: &Search) -> Result<Vec<Detection>> {
+        let region = search.region.unwrap_or(picture.bounds());
+        let placement = Placement::padded(region, search.side, COARSEST_STRIDE).centred();
+        let (map, stride, mut found) = (self.0.map(picture, &placement)?, STRIDE as f32, Vec::new());
+        for (middle, values) in map.cells() {
+            for (class, &[logit, x, y, width, height]) in values.as_chunks::<VALUES>().0.iter().enumerate() {
+                let score = sigmoid(logit);
+                let is_higher_nearby = |(other, values): (Point, &[f32])| {
+                    other.distance(middle) < 1.5 && values[VALUES * class] > logit
+                };
+                if score > search.min_score && !map.cells().any(is_higher_nearby) {
+                    let centre = (middle + Point::new(x, y)) * stride;
+                    let rect = Rect::around(centre, width.exp() * stride, height.exp() * stride);
+                    found.push(Detection { rect, class, score, keypoints: Vec::new() });
+                }
+            }
+        }
+        let placed = suppress(found, search.max_overlap).into_iter().map(|found| found.placed(&placement));
+        Ok(placed.map(|found| Detection { rect: found.rect.clipped(&picture.bounds()), ..found }).collect())
+    }
+}

@@ -1,0 +1,136 @@
+//! The networks that this project trains for the cabin: one small architecture, which finds joints
+//! with one head and boxes with another.
+
+mod boxes;
+mod joints;
+mod layout;
+
+use candle_core::{Device, Tensor};
+
+pub use self::boxes::CabinDetector;
+pub use self::joints::CabinPose;
+use self::layout::BlockLayout;
+pub use self::layout::CabinLayout;
+use crate::Result;
+use crate::frame::{Normalisation, Picture, Placement, Point};
+use crate::kernels::on_workers;
+use crate::nn::{Conv, ConvSpec, Params, upsample};
+
+/// The pixels of the input that one cell of the output covers, each way.
+const STRIDE: usize = 8;
+/// The sides of an input are multiples of this.
+const COARSEST_STRIDE: usize = 32;
+
+/// A MobileNet whose last three scales are merged into one map.
+pub struct CabinNet {
+    backbone: Vec<Block>,
+    /// The coarsest first, each with the block that it reads.
+    laterals: Vec<(usize, Block)>,
+    merges: Vec<Conv>,
+    head: Vec<Block>,
+    pixels: Normalisation,
+    device: Device,
+}
+
+struct Block {
+    units: Vec<Conv>,
+    residual: bool,
+    outputs: usize,
+}
+
+impl Block {
+    fn load(params: &Params, layout: &BlockLayout, mut channels: usize) -> Result<Self> {
+        let mut units = Vec::new();
+        for (index, unit) in layout.units.iter().enumerate() {
+            let spec = unit.spec(channels);
+            units.push(Conv::load(spec, &params.at(index), None)?);
+            channels = spec.outputs;
+        }
+        Ok(Self { units, residual: layout.residual, outputs: channels })
+    }
+
+    fn load_chain(params: &Params, layouts: &[BlockLayout], inputs: usize) -> Result<Vec<Self>> {
+        let mut blocks: Vec<Self> = Vec::new();
+        for (index, layout) in layouts.iter().enumerate() {
+            blocks.push(Self::load(
+                &params.at(index),
+                layout,
+                blocks.last().map_or(inputs, |last| last.outputs),
+            )?);
+        }
+        Ok(blocks)
+    }
+
+    fn forward(&self, input: &Tensor) -> Result<Tensor> {
+        let mut x = input.clone();
+        for (unit, number) in self.units.iter().zip(1..) {
+            x = unit.forward_adding(&x, (self.residual && number == self.units.len()).then_some(input))?;
+        }
+        Ok(x)
+    }
+}
+
+impl CabinNet {
+    /// Reads `backbone`, `laterals`, `merges` and `head`.
+    pub fn load(params: &Params, layout: &CabinLayout) -> Result<Self> {
+        layout.check()?;
+        let backbone = Block::load_chain(&params.at("backbone"), &layout.backbone, 3)?;
+        let laterals =
+            layout.taps.iter().zip(&layout.laterals).enumerate().map(|(index, (&tap, lateral))| {
+                Ok((tap, Block::load(&params.at("laterals").at(index), lateral, backbone[tap].outputs)?))
+            });
+        let laterals = laterals.collect::<Result<Vec<_>>>()?;
+        let width = laterals[0].1.outputs;
+        let merge = |index| Conv::load(ConvSpec::depthwise(width, 1), &params.at("merges").at(index), None);
+        Ok(Self {
+            merges: (0..laterals.len() - 1).map(merge).collect::<Result<_>>()?,
+            head: Block::load_chain(&params.at("head"), &layout.head, width)?,
+            backbone,
+            laterals,
+            pixels: Normalisation { bgr: false, mean: layout.mean, deviation: layout.deviation, fill: 0 },
+            device: params.device().clone(),
+        })
+    }
+
+    /// From normalised RGB, `(N, H, W, 3)` with sides that are multiples of 32, to `(N, H / 8, W / 8, C)`.
+    pub fn forward(&self, input: &Tensor) -> Result<Tensor> {
+        on_workers(|| {
+            let (mut x, mut levels) = (input.clone(), Vec::new());
+            for (index, block) in self.backbone.iter().enumerate() {
+                x = block.forward(&x)?;
+                if let Some((_, lateral)) = self.laterals.iter().find(|&&(tap, _)| tap == index) {
+                    levels.push(lateral.forward(&x)?);
+                }
+            }
+            let mut merged = levels.pop().unwrap_or(x);
+            for (merge, finer) in self.merges.iter().zip(levels.iter().rev()) {
+                merged = merge.forward_adding(&upsample(&merged)?, Some(finer))?;
+            }
+            self.head.iter().try_fold(merged, |x, block| block.forward(&x))
+        })
+    }
+
+    fn map(&self, picture: &Picture, placement: &Placement) -> Result<Map> {
+        let output = self.forward(&picture.to_tensor(placement, &self.pixels, &self.device)?)?;
+        let (_, rows, columns, channels) = output.dims4()?;
+        Ok(Map { values: output.flatten_all()?.to_vec1()?, rows, columns, channels })
+    }
+}
+
+/// One picture's output.
+struct Map {
+    values: Vec<f32>,
+    rows: usize,
+    columns: usize,
+    channels: usize,
+}
+
+impl Map {
+    /// The middle of each cell, in cells, with its values.
+    fn cells(&self) -> impl Iterator<Item = (Point, &[f32])> {
+        let middles = (0..self.rows).flat_map(|row| {
+            (0..self.columns).map(move |column| Point::new(column as f32 + 0.5, row as f32 + 0.5))
+        });
+        middles.zip(self.values.chunks(self.channels))
+    }
+}

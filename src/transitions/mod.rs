@@ -1,0 +1,63 @@
+//! BATON (arXiv 2604.07263): when will a driver hand the car over to the automation, or take it back?
+//!
+//! Where the paper and its code differ, this follows the code, which made the published labels.
+//!
+//! ```no_run
+//! use drivernet::transitions::{Corpus, Protocol, Recipe, Sources, Split, SplitKind, find_routes};
+//!
+//! let routes = find_routes("routes".as_ref())?;
+//! let corpus = Corpus::build(&routes, Protocol::default(), &Sources::new("cache"), &|_| ())?;
+//! let split = Split::make(corpus.routes(), SplitKind::CrossDriver)?;
+//! let predictor = Recipe::default().train(&corpus, &split, &|_| ())?;
+//! println!("{:?}", predictor.evaluate(&corpus, &split.test)?);
+//! # Ok::<(), drivernet::Error>(())
+//! ```
+
+mod actions;
+mod cabin;
+mod channels;
+mod corpus;
+mod events;
+mod live;
+mod measures;
+mod models;
+mod predictor;
+mod recipe;
+mod route;
+mod samples;
+mod series;
+mod splits;
+mod tables;
+mod window;
+
+pub use self::actions::Action;
+pub use self::channels::Channel;
+pub use self::corpus::{Corpus, Sources};
+pub use self::events::{Event, Transition};
+pub use self::live::LivePredictor;
+pub use self::measures::{Measure, Measures};
+pub use self::models::ModelKind;
+pub use self::predictor::{Prediction, Predictor};
+pub use self::recipe::Recipe;
+pub use self::route::{Route, RouteFile, RouteName, find_routes, for_each_route};
+pub use self::samples::{Protocol, Sample, Task};
+pub use self::splits::{Split, SplitKind};
+pub use self::tables::{read_samples, write_tables};
+use crate::Error;
+use crate::learn::Epoch;
+
+/// How far a long job has come.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Progress {
+    /// One more route has been read.
+    Route,
+    /// A route could not be read. The rest carry on.
+    BadRoute(Error),
+    /// A network has been through the data once more. Its validation loss is minus the AUROC, or
+    /// minus the macro F1.
+    Epoch(Epoch),
+}
+
+/// Is told of progress, from any thread.
+pub type Report<'a> = &'a (dyn Fn(Progress) + Sync);

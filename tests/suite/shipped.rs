@@ -1,0 +1,169 @@
+//! The embedded bundle, with default settings.
+
+use std::time::Duration;
+
+use drivernet::model::{Bundle, Role};
+use drivernet::perception::{Cue, HeadAngles, Observation};
+use drivernet::pipeline::Watcher;
+use drivernet::video::open_picture;
+use drivernet::{Frame, Model, PixelFormat, Rig, View};
+use serde_json::Value;
+
+use crate::footage::{Footage, assert_states};
+use crate::support::{drivernet, program, ran, shared};
+
+#[test]
+fn the_bundle_and_the_demo_fit_in_a_crate_and_serve_every_cue() {
+    let size = |path: &str| {
+        std::fs::metadata(format!("{}/weights/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap().len()
+    };
+    assert!(size("drivernet.safetensors") <= 9_000_000);
+    assert!(View::ALL.map(|view| size(&format!("demo/{view}.mp4"))).iter().sum::<u64>() <= 400_000);
+    let bundle = Bundle::embedded().unwrap();
+    let roles = [
+        Role::Pose,
+        Role::Face,
+        Role::Head,
+        Role::Eyes,
+        Role::Hands,
+        Role::Wheel,
+        Role::Objects,
+        Role::Encoder,
+        Role::Readiness,
+        Role::Activity,
+    ];
+    assert!(roles.iter().all(|&role| bundle.network(role).unwrap().licence == env!("CARGO_PKG_LICENSE")));
+}
+
+#[test]
+fn the_demos_driver_puts_the_phone_down_and_is_handed_the_car() {
+    let folder = tempfile::tempdir().unwrap();
+    let lines = ran(program(&[&"demo", &"--format", &"jsonl"]).current_dir(&folder)).lines();
+    assert_states(&lines, 1.5..=3.6, |state| state == "not_ready");
+    assert_states(&lines, 5.0..=6.9, |state| state == "ready");
+    assert_eq!(lines.iter().filter(|line| line["advice"] == "hand_over").count(), 1);
+    assert!(folder.path().join("drivernet-demo.html").exists());
+
+    let [front, side, shoulder] =
+        View::ALL.map(|view| format!("{}/weights/demo/{view}.mp4", env!("CARGO_MANIFEST_DIR")));
+    let run = drivernet!(
+        "run",
+        "--front",
+        front,
+        "--side",
+        side,
+        "--shoulder",
+        shoulder,
+        "--request-at",
+        "2.5",
+        "--format",
+        "jsonl"
+    );
+    assert_eq!(run.lines(), lines);
+    assert!(
+        drivernet!("bench", "tick", "--seconds", "0", "--format", "jsonl").lines()[0]["median_ms"]
+            .is_number()
+    );
+}
+
+#[test]
+#[ignore = "reads DRIVERNET_FIXTURES"]
+fn real_clips_and_photographs_get_their_states() {
+    let lines = Footage(None).assert_expected_states();
+    assert!(lines[16..].iter().all(|line| line["activity"] == "phone_call"), "{lines:?}");
+}
+
+fn detect(view: &str, files: &[std::path::PathBuf]) -> Vec<Observation> {
+    let lines = ran(program(&[&"detect", &"--format", &"jsonl", &"--view", &view]).args(files)).lines();
+    lines.into_iter().map(|line: Value| serde_json::from_value(line).unwrap()).collect()
+}
+
+#[test]
+#[ignore = "reads DRIVERNET_FIXTURES"]
+fn from_behind_both_hands_are_on_the_wheel_and_a_mounted_phone_is_not_held() {
+    for seen in detect(
+        "shoulder",
+        &["both-hands", "mounted-phone"].map(|name| shared(&format!("data/photos/shoulder-{name}.jpg"))),
+    ) {
+        let on_wheel = seen.hands.iter().filter(|hand| hand.on_wheel == Some(true)).count();
+        assert!(on_wheel == 2 && seen.held().next().is_none(), "{seen:?}");
+    }
+    let texting = &detect("side", &[shared("data/photos/side-phone-in-hand.jpg")])[0];
+    assert_eq!(texting.hand(drivernet::Side::Right).unwrap().on_wheel, Some(false));
+    // He wears sunglasses.
+    assert!(texting.has(Cue::Head) && !texting.has(Cue::Eyes), "{texting:?}");
+}
+
+#[test]
+#[ignore = "reads DRIVERNET_FIXTURES"]
+fn a_mask_hides_neither_the_driver_nor_their_eyes_and_nor_does_a_grey_camera() {
+    let picture = open_picture(shared("data/pointing04/person08146+0+0.jpg")).unwrap();
+    let mut watcher = Watcher::new(&Model::embedded().unwrap(), &Rig::front_only(), View::Front).unwrap();
+    let face = watcher.observe(&picture.as_frame(Duration::ZERO)).unwrap().face.unwrap();
+    let mask = drivernet::frame::Rect { top: face.top + 0.55 * face.height(), ..face };
+    let grey = picture.pixels().iter().enumerate().map(|(index, pixel)| {
+        let place = drivernet::frame::Point::new(
+            (index % picture.size().0) as f32,
+            (index / picture.size().0) as f32,
+        );
+        if mask.distance(place) == 0.0 { 200 } else { pixel[1] }
+    });
+    let grey: Vec<_> = grey.collect();
+    let seen = watcher
+        .observe(&Frame::new(&grey, PixelFormat::Grey, picture.size(), Duration::ZERO).unwrap())
+        .unwrap();
+    assert!(seen.has(Cue::Head) && seen.eyes_shut.is_some_and(|shut| shut < 0.5), "{seen:?}");
+}
+
+/// The rows of a set's labels that `wanted` accepts, with what `detect` sees in each picture.
+fn labelled(
+    set: &str,
+    view: &str,
+    wanted: impl Fn(&[Option<f32>]) -> bool,
+) -> Vec<(Vec<Option<f32>>, Observation)> {
+    let text = std::fs::read_to_string(shared(&format!("data/{set}/labels.csv"))).unwrap();
+    let rows = text.lines().skip(1).map(|line| line.split_once(',').unwrap());
+    let rows = rows.map(|(file, cells)| {
+        (
+            shared(&format!("data/{set}/{file}")),
+            cells.split(',').map(|cell| cell.parse().ok()).collect::<Vec<_>>(),
+        )
+    });
+    let (files, labels): (Vec<_>, Vec<_>) = rows.filter(|(_, cells)| wanted(cells)).unzip();
+    labels.into_iter().zip(detect(view, &files)).collect()
+}
+
+#[test]
+#[ignore = "reads DRIVERNET_FIXTURES"]
+fn seven_in_ten_joints_of_coco_people_are_placed() {
+    let people = labelled("coco-people", "side", |_| true);
+    let hits = people.iter().flat_map(|(cells, seen)| {
+        [0, 5, 6, 7, 8, 9, 10].into_iter().filter_map(move |joint| {
+            let truth = drivernet::frame::Point::new(cells[1 + 2 * joint]?, cells[2 + 2 * joint]?);
+            Some(f64::from(
+                seen.pose.is_some_and(|pose| pose.0[joint].point.distance(truth) <= 0.1 * cells[0].unwrap()),
+            ))
+        })
+    });
+    let share = drivernet::learn::metrics::Spread::of(hits).unwrap().mean;
+    println!("PCK {share:.3}");
+    assert!(share >= 0.7, "{share}");
+}
+
+#[test]
+#[ignore = "reads DRIVERNET_FIXTURES"]
+fn head_angles_of_unseen_people_are_within_seven_and_nine_degrees() {
+    let wanted = |cells: &[Option<f32>]| {
+        cells[0] > Some(7.0) && cells[2..4].iter().all(|angle| angle.unwrap().abs() <= 60.0)
+    };
+    let heads = labelled("pointing04", "front", wanted);
+    // A head that is missed counts as facing the camera.
+    let errors = heads.iter().map(|(cells, seen)| {
+        let HeadAngles { yaw, pitch, .. } = seen.head.unwrap_or_default();
+        [(yaw - cells[3].unwrap()).abs(), (pitch + cells[2].unwrap()).abs()]
+    });
+    let [yaw, pitch] =
+        [0, 1].map(|angle| errors.clone().map(|errors| errors[angle]).sum::<f32>() / heads.len() as f32);
+    println!("yaw {yaw:.1}, pitch {pitch:.1}, over {} heads", heads.len());
+    assert!(yaw <= 7.0 && pitch <= 9.0, "{yaw}, {pitch}");
+}
