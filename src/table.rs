@@ -128,6 +128,15 @@ impl Table {
         let rows = records(&self.text, self.separator).skip(self.skipped).filter(is_row);
         rows.map(|record| Row { table: self, line: record.position().map_or(0, csv::Position::line), record })
     }
+
+    /// The rows of a log, without the row of units that loggers put below the header.
+    pub(crate) fn timed_rows(&self, time: Option<usize>) -> impl Iterator<Item = Row<'_>> {
+        let is_units = move |row: &Row| {
+            ["s", "sec", "seconds", ""].contains(&plain(row.text(time).unwrap_or_default()).as_str())
+                && row.record.iter().all(|cell| cell.trim().parse::<f64>().is_err())
+        };
+        self.rows().enumerate().filter(move |(index, row)| *index > 0 || !is_units(row)).map(|(_, row)| row)
+    }
 }
 
 impl Row<'_> {

@@ -69,11 +69,13 @@ impl Factors {
     /// Converts a row, given the Y of a pixel and the U and V of a pair of pixels.
     fn convert(&self, row: &mut [[u8; 3]], luma: impl Fn(usize) -> u8, chroma: impl Fn(usize) -> [u8; 2]) {
         for (pair, pixels) in row.chunks_mut(2).enumerate() {
-            let [u, v] = chroma(pair).map(|value| i32::from(value) - 128);
+            let [u, v] = chroma(pair);
+            let (u, v) = (i32::from(u) - 128, i32::from(v) - 128);
             let tint = [self.red_v * v, self.green_u * u + self.green_v * v, self.blue_u * u];
             for (x, pixel) in pixels.iter_mut().enumerate() {
                 let grey = (i32::from(luma(2 * pair + x)) - self.black) * self.y + (1 << 15);
-                *pixel = tint.map(|tint| ((grey + tint) >> 16).clamp(0, 255) as u8);
+                let level = |tint: i32| ((grey + tint) >> 16).clamp(0, 255) as u8;
+                *pixel = [level(tint[0]), level(tint[1]), level(tint[2])];
             }
         }
     }

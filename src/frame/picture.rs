@@ -149,11 +149,12 @@ impl Picture {
             }
             pixels.extend((0..width).map(|x| {
                 let cell = &columns[span(x, self.width, width)];
-                let count = (cell.len() * rows.len()) as u64;
-                [0, 1, 2].map(|channel| {
-                    ((cell.iter().map(|sums| u64::from(sums[channel])).sum::<u64>() + count / 2) / count)
-                        as u8
-                })
+                let (count, mut sums) = ((cell.len() * rows.len()) as u64, [0u64; 3]);
+                for column in cell {
+                    sums.iter_mut().zip(column).for_each(|(sum, &value)| *sum += u64::from(value));
+                }
+                let mean = |sum: u64| ((sum + count / 2) / count) as u8;
+                [mean(sums[0]), mean(sums[1]), mean(sums[2])]
             }));
         }
         Self { width, height, pixels }

@@ -124,7 +124,6 @@ impl Picture {
         let fill = f32::from(normalisation.fill);
         let gain = normalisation.deviation.map(f32::recip);
         let offset = [0, 1, 2].map(|channel| (fill - normalisation.mean[channel]) * gain[channel]);
-        let order = if normalisation.bgr { [2, 1, 0] } else { [0, 1, 2] };
 
         let mut values = vec![[0f32; 3]; width * height];
         let blank_row = || vec![[0f32; 3]; last + 1 - first];
@@ -140,10 +139,17 @@ impl Picture {
                         + (f32::from(lower) - fill) * taps.weights[1];
                 }
                 for (value, Taps { at, weights }) in row.iter_mut().zip(&columns) {
-                    let [left, right] = at.map(|x| mixed[x.clamp(first, last) - first]);
-                    *value = [0, 1, 2].map(|to| {
-                        (left[order[to]] * weights[0] + right[order[to]] * weights[1]) * gain[to] + offset[to]
-                    });
+                    // Written out, as `array::map` is not inlined here and then takes most of the time.
+                    let (left, right) =
+                        (mixed[at[0].clamp(first, last) - first], mixed[at[1].clamp(first, last) - first]);
+                    let mix = |channel: usize| left[channel] * weights[0] + right[channel] * weights[1];
+                    let (red, green, blue) = (mix(0), mix(1), mix(2));
+                    let (outer, inner) = if normalisation.bgr { (blue, red) } else { (red, blue) };
+                    *value = [
+                        outer * gain[0] + offset[0],
+                        green * gain[1] + offset[1],
+                        inner * gain[2] + offset[2],
+                    ];
                 }
             },
         );

@@ -61,7 +61,7 @@ impl Finder {
                     Label::OpenEye | Label::ShutEye => 0.0,
                     // On unseen renders, one empty hand in twenty passes this.
                     Label::Object(_) => 0.45,
-                    Label::Hand(_) => 0.33,
+                    Label::Hand(_) => 0.25,
                     _ => 0.3,
                 };
                 if found.score > least { label(labels) } else { Label::Ignore }

@@ -89,9 +89,10 @@ fn from_detections(
     own.iter().zip(sides).map(|(&(_, rect), side)| Hand { side, rect, on_wheel: None }).collect()
 }
 
-/// Whether a hand reaches the ellipse that fills the wheel's box.
+/// Whether a hand reaches the ellipse that fills the wheel's box. A hand is about a third of a wheel;
+/// a larger box has something in it, and reaches no further for that.
 pub(super) fn is_on_wheel(hand: &Rect, wheel: &Rect) -> bool {
-    let (offset, reach) = (hand.centre() - wheel.centre(), REACH * hand.size());
+    let (offset, reach) = (hand.centre() - wheel.centre(), REACH * hand.size().min(wheel.size() / 3.0));
     (offset.x / (wheel.width() / 2.0 + reach)).hypot(offset.y / (wheel.height() / 2.0 + reach)) <= 1.0
 }
 

@@ -15,10 +15,8 @@ use crate::{Result, View};
 
 /// What a picture's longer side is scaled to for finding faces. Those in a front seat are large.
 const FACE_SEARCH_SIDE: usize = 384;
-/// The side of the square that is searched for hands at the wheel, in wheels.
-const AROUND_WHEEL: f32 = 1.6;
-/// Two searches give one hand boxes that differ this much.
-const MAX_HAND_OVERLAP: f32 = 0.2;
+/// Away from the wheel, where hands are expected, a weaker one is often a knob or a forearm.
+const MIN_LOOSE_HAND_SCORE: f32 = 0.35;
 /// In a face of fewer pixels, an eye is only a smudge.
 const MIN_FACE_FOR_EYES: f32 = 56.0;
 /// The cosine of the head's angle from the camera past which eyes cannot be judged: 45 degrees.
@@ -115,7 +113,7 @@ impl Observer {
         &self,
         picture: &Picture,
         view: View,
-        mut found: Vec<Detection>,
+        found: Vec<Detection>,
         wheel: Option<Rect>,
         driver: Option<&Occupant>,
         others: &[Occupant],
@@ -128,14 +126,11 @@ impl Observer {
             }
             (known, _) => known,
         };
-        // From behind, the arms are hidden and no guide to the hands, so the wheel gets a closer look.
-        if let Some((network, wheel)) = self.hands.as_ref().zip(wheel).filter(|_| view == View::Shoulder) {
-            let side = AROUND_WHEEL * wheel.size();
-            found.extend(network.search(picture, Scope::Near(Rect::around(wheel.centre(), side, side)))?);
-            found = suppress(found, MAX_HAND_OVERLAP);
-        }
+        let at_wheel = |rect: &Rect| wheel.is_some_and(|wheel| hands::is_on_wheel(rect, &wheel));
         let as_hand = |found: &Detection| match self.hands.as_ref()?.label(found) {
-            Label::Hand(side) => Some((side, found.rect)),
+            Label::Hand(side) if found.score >= MIN_LOOSE_HAND_SCORE || at_wheel(&found.rect) => {
+                Some((side, found.rect))
+            }
             _ => None,
         };
         let mut hands =

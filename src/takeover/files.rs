@@ -16,8 +16,9 @@ const VALID_S: f64 = 0.3;
 
 /// Reads every row, and then fails with the faults of the first few bad ones.
 fn read_rows(table: &Table, mut read: impl FnMut(&Row) -> std::result::Result<(), String>) -> Result<()> {
-    let faults =
-        table.rows().filter_map(|row| Some(row.fault(row.check_width().and_then(|()| read(&row)).err()?)));
+    let faults = table
+        .timed_rows(table.first_column(&["time_s"]))
+        .filter_map(|row| Some(row.fault(row.check_width().and_then(|()| read(&row)).err()?)));
     let faults: Vec<_> = faults.take(MAX_FAULTS).collect();
     if faults.is_empty() { Ok(()) } else { Err(Error::Rows(faults)) }
 }

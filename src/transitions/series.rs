@@ -56,7 +56,7 @@ impl Series {
         let clock = table.first_column(TIME);
         let mut series =
             Self { times: Vec::new(), columns: columns.iter().map(|at| at.map(|_| Vec::new())).collect() };
-        for row in table.rows() {
+        for row in table.timed_rows(clock) {
             let mut add = || -> std::result::Result<(), String> {
                 row.check_width()?;
                 let time = row.number(clock, "the time")?.ok_or("it has no time")?;

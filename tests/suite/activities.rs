@@ -185,6 +185,7 @@ fn takeover_times_a_log_however_it_was_saved_and_joins_the_decisions() {
     );
 
     let saved = text.replace(',', ";").replace('.', ",").replace('\n', "\r\n").replace("time_s", "Time (s)");
+    let saved = saved.replacen("\r\n", "\r\n[s];-;[Nm];[m];;\r\n", 1);
     std::fs::write(&log, format!("\u{feff}Trial 4\r\n\r\n{saved}")).unwrap();
     assert_eq!(run().lines(), lines);
     std::fs::write(&log, text.replace("driver_torque", "torque")).unwrap();

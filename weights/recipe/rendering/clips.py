@@ -77,7 +77,8 @@ def record(order: Order, number: int) -> list[Row]:
     if has_passenger := rng.random() < 0.1:
         scene.seat_passenger()
     side = "left" if scene.cabin.drives_on_left else "right"
-    (order.folder / f"{name}.toml").write_text(f'driver_side = "{side}"\n' * (has_passenger or rng.random() < 0.5))
+    says_side = has_passenger or rng.random() < 0.5
+    (order.folder / f"{name}.toml").write_text(f'driver_side = "{side}"\n' if says_side else "[front]\n")
     postures = script(
         rng,
         scene.cabin,
