@@ -37,7 +37,7 @@ pub enum Reason {
     WindowFilling,
     /// A camera has no view of the driver.
     Camera(View, Fault),
-    /// The cue that this rig depends on has not been seen for half a second.
+    /// A cue that readiness depends on has not been seen for half a second.
     Unseen(Cue),
     /// The eyes have been shut for about a second.
     EyesShut,

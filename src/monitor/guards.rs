@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::{Decision, Gaze, Reason, State, signs};
-use crate::View;
 use crate::perception::{Cue, Observation};
 use crate::pipeline::{Fault, Tick, Track, Window};
 
@@ -40,10 +39,8 @@ pub(crate) fn decide(window: &Window, score: Option<f32>) -> Decision {
     let score = score.map(|score| if asleep { 0.0 } else { score });
 
     let mut reasons = camera_doubts(window, score.is_some());
-    // Only a camera behind the driver is not expected to see which way they look.
-    let essential =
-        if window.tracks.views().all(|view| view == View::Shoulder) { Cue::Hands } else { Cue::Head };
-    reasons.extend((score.is_some() && unseen.contains(&essential)).then_some(Reason::Unseen(essential)));
+    // Hands on the wheel do not show where the driver looks.
+    reasons.extend((score.is_some() && unseen.contains(&Cue::Head)).then_some(Reason::Unseen(Cue::Head)));
 
     let state = match score {
         Some(score) if score < READY_FROM => State::NotReady,

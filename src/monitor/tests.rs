@@ -112,6 +112,10 @@ fn a_head_that_no_camera_sees_is_never_ready() {
     assert_eq!(verdict(&[&turned_away]), unknown(Reason::Unseen(Cue::Head)));
     assert_eq!(verdict(&[&turned_away, &driving(25)]), READY);
     assert!(after(&[&driving(20)], 0.9).unseen.contains(&Cue::Eyes));
+
+    let tracks = [(View::Shoulder, track(&turned_away).until(Tick(24)))].into_iter().collect();
+    let from_behind = decide(&Window { end: Tick(24), rig: Rig::new([View::Shoulder]), tracks }, Some(0.99));
+    assert_eq!((from_behind.state, from_behind.reasons), unknown(Reason::Unseen(Cue::Head)));
 }
 
 #[test]
