@@ -103,8 +103,8 @@ fn camera_doubts(window: &Window, scored: bool) -> Vec<Reason> {
 fn eyes_are_shut(window: &Window) -> bool {
     let mut shut = false;
     let ticks = window.ticks().map(|tick| {
-        let seen = window.tracks.iter().find_map(|(_, track)| track.driver_at(tick?)?.eyes_shut);
-        shut = seen.map_or(shut, |probability| probability > 0.5);
+        let seen = window.tracks.iter().find_map(|(_, track)| track.driver_at(tick?)?.has_eyes_shut());
+        shut = seen.unwrap_or(shut);
         shut
     });
     let ticks: Vec<_> = ticks.collect();

@@ -54,11 +54,7 @@ pub(super) fn gaze(window: &Window) -> Option<Gaze> {
 }
 
 pub(super) fn eyes_shut(window: &Window) -> Option<bool> {
-    window
-        .tracks
-        .iter()
-        .find_map(|(_, track)| latest(window, track, |seen| seen.eyes_shut))
-        .map(|shut| shut > 0.5)
+    window.tracks.iter().find_map(|(_, track)| latest(window, track, Observation::has_eyes_shut))
 }
 
 /// A hand in front of the wheel seems to be on it, so every camera that can tell must agree.

@@ -128,6 +128,11 @@ pub struct Observation {
 }
 
 impl Observation {
+    /// Whether the eyes are more likely shut than open; `None` if they were not seen.
+    pub fn has_eyes_shut(&self) -> Option<bool> {
+        self.eyes_shut.map(|probability| probability > 0.5)
+    }
+
     /// Whether a cue was seen.
     pub fn has(&self, cue: Cue) -> bool {
         match cue {

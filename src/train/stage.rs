@@ -22,7 +22,7 @@ use crate::readiness::{DriverNet, Inputs, Variant};
 use crate::{Result, View};
 
 /// Windows in a batch when nothing is learnt.
-const SCORING_BATCH: usize = 128;
+pub(super) const SCORING_BATCH: usize = 128;
 
 /// The windows to learn from, and those that decide when to stop and how to calibrate.
 pub(super) struct Split {

@@ -7,6 +7,7 @@ use drivernet::Model;
 use drivernet::learn::Schedule;
 use drivernet::train::{Dataset, DmdMapping, Extraction, Manifest, Plan, Report, SplitBy};
 
+use crate::activities::RecogniserName;
 use crate::cameras::{FolderRate, RigArgs};
 
 #[derive(clap::Args)]
@@ -40,8 +41,12 @@ pub struct DataArgs {
 }
 
 impl DataArgs {
-    pub fn manifest_of_activities(&self) -> Result<Manifest> {
-        Ok(Manifest::open_activities(&self.manifest, &self.rig.load()?)?)
+    /// With activities in place of labels, if it is for a recogniser.
+    pub fn manifest_for(&self, recogniser: Option<RecogniserName>) -> Result<Manifest> {
+        match recogniser {
+            Some(_) => Ok(Manifest::open_activities(&self.manifest, &self.rig.load()?)?),
+            None => self.manifest(),
+        }
     }
 
     pub fn manifest(&self) -> Result<Manifest> {

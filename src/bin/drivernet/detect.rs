@@ -84,7 +84,7 @@ fn summary(Line { file, observation }: Line) -> Vec<String> {
                 .flat_map(|head| [head.yaw, head.pitch, head.roll])
                 .map(|angle| angle.round() as i32),
         ),
-        observation.eyes_shut.map_or("", |shut| if shut > 0.5 { "shut" } else { "open" }).to_owned(),
+        observation.has_eyes_shut().map_or("", |shut| if shut { "shut" } else { "open" }).to_owned(),
         observation
             .pose
             .map_or(0, |pose| (0..pose.0.len()).filter_map(|index| pose.point(index)).count())

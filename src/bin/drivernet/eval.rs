@@ -32,8 +32,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, options: &Options) -> Result<()> {
-    let manifest =
-        if args.activities.is_some() { args.data.manifest_of_activities()? } else { args.data.manifest()? };
+    let manifest = args.data.manifest_for(args.activities)?;
     let mut output = options.results(args.data.inputs(&manifest))?;
     let model = options.model()?;
     if let Some(name) = args.activities {

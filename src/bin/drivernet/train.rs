@@ -111,8 +111,7 @@ impl Args {
 
 pub fn run(args: &Args, options: &Options) -> Result<()> {
     options.bundle_path([])?;
-    let manifest =
-        if args.activities.is_some() { args.data.manifest_of_activities()? } else { args.data.manifest()? };
+    let manifest = args.data.manifest_for(args.activities)?;
     let path = options.bundle_path(args.data.inputs(&manifest))?;
     let (model, report) = (options.model()?, progress::training(true));
     let plan = Plan {

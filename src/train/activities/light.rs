@@ -12,11 +12,9 @@ use crate::model::{Bundle, Role};
 use crate::nn::Loader;
 use crate::pipeline::{Window, streams};
 use crate::readiness::{Features, Inputs, Variant};
-use crate::train::stage::{impoverish, windows};
+use crate::train::stage::{SCORING_BATCH, impoverish, windows};
 use crate::train::{Plan, Progress, Regime};
 use crate::{Error, Result};
-
-const SCORING_BATCH: usize = 128;
 
 struct Task<'a> {
     data: &'a Activities<'a>,
