@@ -30,6 +30,7 @@ pub use self::policy::{Alert, Policy};
 pub use self::road_checks::{Engagement, RoadChecks};
 use self::timers::{Accumulated, Spell};
 use crate::activity::Activity;
+use crate::perception::Cue;
 use crate::{Decision, Gaze, Reason, State};
 
 /// Evidence says nothing about the time after this.
@@ -65,8 +66,11 @@ impl From<&Decision> for Evidence {
         let Decision { time, gaze, eyes_shut, hands_on_wheel, activity, .. } = *decision;
         // The network allows for a camera that is off the line of sight, and the plain angle does not.
         let gaze = if decision.state == State::Ready { Some(Gaze::Road) } else { gaze };
-        // Both of these mean looking at the road, which a side camera shows in no other way.
-        let gaze = gaze.or(activity.filter(|activity| activity.is_driving_related()).map(|_| Gaze::Road));
+        // Both driving activities mean looking at the road, which a side camera shows in no other way.
+        // With no head in view, they are known only from the hands.
+        let watching =
+            activity.is_some_and(Activity::is_driving_related) && !decision.unseen.contains(&Cue::Head);
+        let gaze = gaze.or(watching.then_some(Gaze::Road));
         let camera_fault = decision.reasons.iter().any(|reason| matches!(reason, Reason::Camera(..)));
         Self {
             time,

@@ -119,6 +119,15 @@ fn a_head_that_no_camera_sees_is_never_ready() {
 }
 
 #[test]
+fn steering_counts_as_watching_the_road_only_while_a_head_is_seen() {
+    let gaze = |story: &str| {
+        let steering = Decision { gaze: None, activity: Some(Activity::Driving), ..after(&[story], 0.2) };
+        crate::alerts::Evidence::from(&steering).gaze
+    };
+    assert_eq!([gaze(&driving(25)), gaze(&(driving(20) + "hhhhh"))], [Some(Gaze::Road), None]);
+}
+
+#[test]
 fn eyes_shut_for_a_second_are_not_ready_and_blinks_do_not_matter() {
     let asleep = (State::NotReady, vec![Reason::EyesShut]);
     for story in ["zzzzzzzzzz", "zzzzozzzoz", "z..z..z...", "zzzddddddd"] {
