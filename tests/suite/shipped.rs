@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use drivernet::frame::{Picture, Rect};
 use drivernet::model::{Bundle, Role};
 use drivernet::perception::{Cue, HeadAngles, Observation};
 use drivernet::pipeline::Watcher;
 use drivernet::video::open_picture;
-use drivernet::{Frame, Model, PixelFormat, Rig, View};
+use drivernet::{Frame, Model, Monitor, PixelFormat, Rig, State, View};
 use serde_json::Value;
 
 use crate::footage::{Footage, assert_states};
@@ -100,7 +101,7 @@ fn a_mask_hides_neither_the_driver_nor_their_eyes_and_nor_does_a_grey_camera() {
     let picture = open_picture(shared("data/pointing04/person08146+0+0.jpg")).unwrap();
     let mut watcher = Watcher::new(&Model::embedded().unwrap(), &Rig::front_only(), View::Front).unwrap();
     let face = watcher.observe(&picture.as_frame(Duration::ZERO)).unwrap().face.unwrap();
-    let mask = drivernet::frame::Rect { top: face.top + 0.55 * face.height(), ..face };
+    let mask = Rect { top: face.top + 0.55 * face.height(), ..face };
     let grey = picture.pixels().iter().enumerate().map(|(index, pixel)| {
         let place = drivernet::frame::Point::new(
             (index % picture.size().0) as f32,
@@ -113,6 +114,46 @@ fn a_mask_hides_neither_the_driver_nor_their_eyes_and_nor_does_a_grey_camera() {
         .observe(&Frame::new(&grey, PixelFormat::Grey, picture.size(), Duration::ZERO).unwrap())
         .unwrap();
     assert!(seen.has(Cue::Head) && seen.eyes_shut.is_some_and(|shut| shut < 0.5), "{seen:?}");
+}
+
+#[test]
+#[ignore = "reads DRIVERNET_FIXTURES"]
+fn joints_that_are_out_of_the_picture_are_absent() {
+    let pose = detect("front", &[shared("data/pointing04/person08146+0+0.jpg")])[0].pose.unwrap();
+    assert!(pose.nose().is_some() && (7..17).all(|joint| pose.point(joint).is_none()), "{pose:?}");
+}
+
+/// The states of a front camera that shows each picture for two seconds. It sways, so it is not frozen.
+fn states(pictures: &[Picture]) -> Vec<State> {
+    let mut monitor = Monitor::new(Model::embedded().unwrap(), Rig::front_only()).unwrap();
+    let decisions = (0..20 * pictures.len()).flat_map(|tick| {
+        let (picture, left) = (&pictures[tick / 20], 6.0 * (tick % 2) as f32);
+        let bounds = picture.bounds();
+        let swayed = picture.cropped(&Rect { left, right: bounds.right - 6.0 + left, ..bounds }).unwrap();
+        monitor.push(View::Front, &swayed.as_frame(Duration::from_millis(100 * tick as u64))).unwrap()
+    });
+    let decisions = decisions.inspect(|decision| assert!(decision.readiness.is_none_or(f32::is_finite)));
+    decisions.map(|decision| decision.state).collect()
+}
+
+#[test]
+#[ignore = "reads DRIVERNET_FIXTURES"]
+fn nobody_and_then_a_driver_is_unknown_and_then_ready() {
+    let driver = open_picture(shared("data/pointing04/person08146+0+0.jpg")).unwrap();
+    let (width, height) = driver.size();
+    let stripes: Vec<_> = (0..width * height).map(|index| (60 + 4 * (index % width % 32)) as u8).collect();
+    let nobody = Frame::new(&stripes, PixelFormat::Grey, (width, height), Duration::ZERO).unwrap();
+    let states = states(&[nobody.to_picture(), driver]);
+    assert_eq!((&states[..35], &states[35..]), (&[State::Unknown; 35][..], &[State::Ready; 5][..]));
+}
+
+#[test]
+#[ignore = "reads DRIVERNET_FIXTURES"]
+fn a_head_that_turns_into_full_profile_is_never_ready() {
+    let turn = ["51+0+75", "52+0+90"]
+        .map(|pose| open_picture(shared(&format!("data/pointing04/person081{pose}.jpg"))).unwrap());
+    let states = states(&turn);
+    assert!(!states.contains(&State::Ready) && states.contains(&State::NotReady), "{states:?}");
 }
 
 /// The rows of a set's labels that `wanted` accepts, with what `detect` sees in each picture.
