@@ -17,12 +17,14 @@ pub mod learn;
 pub mod model;
 mod monitor;
 pub mod nn;
+mod opaque;
 pub mod perception;
 pub mod pipeline;
 pub mod readiness;
 #[cfg(feature = "train")]
 mod table;
 pub mod takeover;
+mod text;
 #[cfg(feature = "train")]
 pub mod train;
 #[cfg(feature = "transitions")]
@@ -31,11 +33,12 @@ pub mod transitions;
 pub mod video;
 mod view;
 
-pub use candle_core::{Device, Tensor};
+pub use candle_core::{self, DType, Device, Tensor};
 
 pub use self::error::{BadRow, Error, Mismatch, Result};
 pub use self::file::write_atomically;
 pub use self::frame::{Frame, PixelFormat};
+pub use self::kernels::Precision;
 pub use self::model::Model;
 pub use self::monitor::{Decision, Gaze, Monitor, Reason, State};
 pub use self::pipeline::Rig;

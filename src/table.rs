@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::error::BadRow;
+use crate::text::plain;
 use crate::{Error, Result, file};
 
 const MAX_BYTES: u64 = 1 << 30;
@@ -25,11 +26,6 @@ pub(crate) struct Row<'a> {
     record: csv::StringRecord,
     /// Counted from 1.
     pub line: u64,
-}
-
-/// Text without its letter case, spaces and punctuation, so that `Time (s)` is `time_s`.
-pub(crate) fn plain(text: &str) -> String {
-    text.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
 /// A cell that a spreadsheet will show as it is, and not run as a formula.

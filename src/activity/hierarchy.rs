@@ -6,6 +6,7 @@ use candle_core::Tensor;
 
 use super::Activity;
 use crate::Result;
+use crate::nn::likeliest;
 
 /// How many activities are driving-related. They come first.
 const DRIVING: usize = 2;
@@ -43,8 +44,7 @@ impl Stage {
     pub fn answer(self, scores: &[f32]) -> usize {
         let (driving, others) = scores.split_at(DRIVING.min(scores.len()));
         let groups = [driving, others].map(|group| group.iter().sum());
-        let own = [&groups[..], driving, others][self as usize];
-        (0..own.len()).max_by(|&a, &b| own[a].total_cmp(&own[b])).unwrap_or(0)
+        likeliest([&groups[..], driving, others][self as usize])
     }
 }
 

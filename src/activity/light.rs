@@ -5,8 +5,8 @@ use candle_core::Tensor;
 use super::hierarchy::combine;
 use super::{Activity, Stage};
 use crate::Result;
-use crate::kernels::{concat_channels, on_workers};
-use crate::nn::{Gru, Linear, Params};
+use crate::kernels::{computing_on, concat_channels};
+use crate::nn::{Gru, Linear, Params, last_step};
 use crate::readiness::{Inputs, Stream};
 
 const EMBEDDED: usize = 128;
@@ -15,6 +15,7 @@ const STATE: usize = 96;
 /// Tells every [`Activity`] apart.
 ///
 /// It shares no weights with Driver-Net, so that either can be trained without the other.
+#[derive(Debug)]
 pub struct LightRecogniser {
     embed: [Linear; 2],
     gru: Gru,
@@ -40,11 +41,10 @@ impl LightRecogniser {
     /// From the extended body, head and hands, each `(B, N, its width)`, to the logarithm of each
     /// activity's score at the last tick, `(B, 10)`.
     pub fn forward(&self, streams: &[Tensor; 3]) -> Result<Tensor> {
-        on_workers(|| {
+        computing_on(streams[0].device(), || {
             let embedded =
                 self.embed.iter().try_fold(concat_channels(streams)?, |x, layer| layer.forward(&x))?;
-            let states = self.gru.forward(&embedded)?;
-            let last = states.narrow(1, states.dim(1)? - 1, 1)?.squeeze(1)?.contiguous()?;
+            let last = last_step(&self.gru.forward(&embedded)?)?;
             let [detection, driving, others] = self.heads.each_ref().map(|head| head.forward(&last));
             combine([detection?, driving?, others?])
         })

@@ -14,6 +14,7 @@ pub use self::hierarchy::Stage;
 pub use self::light::LightRecogniser;
 pub use self::two_feed::{Feed, TwoFeed};
 use crate::Error;
+use crate::text::plain;
 
 /// Below this probability, the likeliest activity is only a guess.
 const MIN_PROBABILITY: f32 = 0.5;
@@ -126,9 +127,7 @@ impl FromStr for Activity {
 
     /// Understands our names and the paper's, in any case and punctuation.
     fn from_str(name: &str) -> Result<Self, Error> {
-        let plain: String =
-            name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect();
-        Ok(match plain.as_str() {
+        Ok(match plain(name).as_str() {
             "roadchecking" | "roadcheck" | "check" | "checking" | "notask" => Self::RoadChecking,
             "driving" | "drive" => Self::Driving,
             "reading" | "read" | "readingnews" => Self::Reading,

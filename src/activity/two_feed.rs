@@ -36,6 +36,7 @@ impl Feed {
 }
 
 /// Tells the paper's six activities apart. No weights for it are published or shipped.
+#[derive(Debug)]
 pub struct TwoFeed([ResNet3d; 3]);
 
 impl TwoFeed {

@@ -12,9 +12,10 @@ pub use self::stream::Memory;
 use self::stream::TimeConv;
 use crate::checkpoint::Checkpoint;
 use crate::error::in_file;
-use crate::frame::{Normalisation, Picture, Placement};
-use crate::kernels::{Activation, Geometry, max_pool, on_workers};
+use crate::frame::{Normalisation, Picture};
+use crate::kernels::{Activation, Geometry, computing_on, max_pool};
 use crate::nn::{Linear, Loader, Params, mean_of_rows};
+use crate::opaque::opaque_debug;
 use crate::{Error, Result};
 
 /// The side of the frames that the network takes.
@@ -43,6 +44,8 @@ pub struct ResNet3d {
     classifier: Option<Linear>,
     device: Device,
 }
+
+opaque_debug!(ResNet3d, config);
 
 struct BasicBlock {
     convs: [TimeConv; 2],
@@ -126,7 +129,7 @@ impl ResNet3d {
         memory: &mut Memory,
         mut after_stage: impl FnMut(&Tensor) + Send,
     ) -> Result<Tensor> {
-        on_workers(|| {
+        computing_on(&self.device, || {
             memory.rewind();
             let mut x = self.stem.forward(clip, None, memory)?;
             if self.config.stem_pool {
@@ -170,10 +173,7 @@ impl ResNet3d {
 
     /// A whole picture as one frame for the network, `(1, 1, 112, 112, 3)`.
     pub fn prepare(&self, picture: &Picture) -> Result<Tensor> {
-        let small = picture.shrunk(SIDE, SIDE);
-        Ok(small
-            .to_tensor(&Placement::stretched(small.bounds(), (SIDE, SIDE)), &PIXELS, &self.device)?
-            .unsqueeze(0)?)
+        Ok(picture.to_shrunk_tensor(SIDE, &PIXELS, &self.device)?.unsqueeze(0)?)
     }
 }
 

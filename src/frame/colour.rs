@@ -88,7 +88,7 @@ impl Frame<'_> {
         let mut pixels = vec![[0; 3]; self.width * self.height];
         let rows = pixels.par_chunks_mut(self.width).with_min_len(32);
         rows.enumerate().for_each(|(y, row)| self.convert_row(y, row, &factors));
-        Picture { width: self.width, height: self.height, pixels }.rotated(self.rotation)
+        Picture::new(self.width, self.height, pixels).rotated(self.rotation)
     }
 
     fn convert_row(&self, y: usize, row: &mut [[u8; 3]], factors: &Factors) {
@@ -98,7 +98,7 @@ impl Frame<'_> {
         let source = &self.pixels[y * self.stride..];
         let chroma_planes = || &self.pixels[self.height * self.stride..];
         match self.format {
-            PixelFormat::Rgb => each(row, source, |rgb| rgb),
+            PixelFormat::Rgb => row.copy_from_slice(&source.as_chunks().0[..self.width]),
             PixelFormat::Bgr => each(row, source, |[b, g, r]| [r, g, b]),
             PixelFormat::Rgba => each(row, source, |[r, g, b, _]| [r, g, b]),
             PixelFormat::Grey => each(row, source, |[grey]| [grey; 3]),

@@ -1,12 +1,14 @@
 //! An RGB picture that owns its pixels, and the ways to turn it upright.
 
-use std::ops::Range;
+use std::sync::OnceLock;
 use std::time::Duration;
 
+use candle_core::Tensor;
 use serde::{Deserialize, Serialize};
 
 use super::{Colours, Frame, PixelFormat, Rect};
 use crate::Error;
+use crate::kernels::shrink;
 
 /// A clockwise turn. In files it is in degrees.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,20 +46,26 @@ impl From<Rotation> for i32 {
 }
 
 /// An RGB picture of at least one pixel. [`Frame::to_picture`] makes one.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Picture {
     pub(super) width: usize,
     pub(super) height: usize,
     pub(super) pixels: Vec<[u8; 3]>,
+    /// The same pixels on a GPU, once it has asked for them.
+    pub(super) uploaded: OnceLock<Tensor>,
 }
 
 impl Picture {
+    pub(super) fn new(width: usize, height: usize, pixels: Vec<[u8; 3]>) -> Self {
+        Self { width, height, pixels, uploaded: OnceLock::new() }
+    }
+
     fn from_fn(width: usize, height: usize, pixel: impl Fn(usize, usize) -> [u8; 3]) -> Self {
         let mut pixels = Vec::with_capacity(width * height);
         for y in 0..height {
             pixels.extend((0..width).map(|x| pixel(x, y)));
         }
-        Self { width, height, pixels }
+        Self::new(width, height, pixels)
     }
 
     /// Width and height.
@@ -109,7 +117,7 @@ impl Picture {
             }
             Rotation::Half => {
                 self.pixels.reverse();
-                self
+                Self::new(width, height, self.pixels)
             }
         }
     }
@@ -118,7 +126,7 @@ impl Picture {
     #[must_use]
     pub fn mirrored(mut self) -> Self {
         self.pixels.chunks_mut(self.width).for_each(<[_]>::reverse);
-        self
+        Self::new(self.width, self.height, self.pixels)
     }
 
     /// The pixels inside `region`; `None` if there are none.
@@ -134,32 +142,17 @@ impl Picture {
     #[must_use]
     pub fn shrunk(&self, width: usize, height: usize) -> Self {
         let (width, height) = (width.max(1), height.max(1));
-        let span = |index: usize, from: usize, to: usize| -> Range<usize> {
-            let start = index * from / to;
-            start..((index + 1) * from / to).max(start + 1)
-        };
-        let mut pixels = Vec::with_capacity(width * height);
-        let mut columns = vec![[0u32; 3]; self.width];
-        for y in 0..height {
-            let rows = span(y, self.height, height);
-            columns.fill([0; 3]);
-            for row in self.pixels[rows.start * self.width..rows.end * self.width].chunks(self.width) {
-                let sums = columns.as_flattened_mut().iter_mut();
-                sums.zip(row.as_flattened()).for_each(|(sum, &value)| *sum += u32::from(value));
-            }
-            pixels.extend((0..width).map(|x| {
-                let cell = &columns[span(x, self.width, width)];
-                let (count, mut sums) = ((cell.len() * rows.len()) as u64, [0u64; 3]);
-                for column in cell {
-                    sums.iter_mut().zip(column).for_each(|(sum, &value)| *sum += u64::from(value));
-                }
-                let mean = |sum: u64| ((sum + count / 2) / count) as u8;
-                [mean(sums[0]), mean(sums[1]), mean(sums[2])]
-            }));
-        }
-        Self { width, height, pixels }
+        Self::new(width, height, shrink(&self.pixels, self.width, (width, height)))
     }
 }
+
+impl PartialEq for Picture {
+    fn eq(&self, other: &Self) -> bool {
+        self.width == other.width && self.pixels == other.pixels
+    }
+}
+
+impl Eq for Picture {}
 
 impl std::fmt::Debug for Picture {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

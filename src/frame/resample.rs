@@ -1,10 +1,10 @@
 //! Cropping, resizing, padding and normalising a picture into a network's input, in one pass.
 
-use candle_core::{Device, Tensor};
-use rayon::prelude::*;
+use candle_core::{DType, Device, Tensor};
 
 use super::{Picture, Point, Rect};
 use crate::Result;
+use crate::kernels::{Levels, Taps, resample, resample_composed, shrink_composed, uses_cpu_kernels};
 
 /// How a network wants its pixels: `(value - mean) / deviation`, with values from 0 to 255.
 #[derive(Clone, Copy, Debug)]
@@ -17,6 +17,18 @@ pub struct Normalisation {
     pub deviation: [f32; 3],
     /// The grey level of everything outside the picture.
     pub fill: u8,
+}
+
+impl Normalisation {
+    fn levels(&self) -> Levels {
+        let (fill, gain) = (f32::from(self.fill), self.deviation.map(f32::recip));
+        Levels {
+            bgr: self.bgr,
+            fill,
+            gain,
+            offset: [0, 1, 2].map(|channel| (fill - self.mean[channel]) * gain[channel]),
+        }
+    }
 }
 
 /// Where a region of a picture goes in a network's input.
@@ -74,14 +86,6 @@ impl Placement {
     }
 }
 
-/// The two pixels of a row or column that one of the input is mixed from. What the weights lack
-/// of 1 is fill.
-#[derive(Clone, Copy, Default)]
-struct Taps {
-    at: [usize; 2],
-    weights: [f32; 2],
-}
-
 /// Bilinear, with pixel centres aligned and no antialiasing, like the OpenCV that the networks were
 /// trained with.
 fn taps(outputs: usize, source: [f32; 2], target: [f32; 2], len: usize) -> Vec<Taps> {
@@ -113,59 +117,54 @@ impl Picture {
         super::check_size(width, height)?;
         let columns = taps(width, [source.left, source.right], [target.left, target.right], self.width);
         let rows = taps(height, [source.top, source.bottom], [target.top, target.bottom], self.height);
-        let used = columns
-            .iter()
-            .flat_map(|taps| taps.at.into_iter().zip(taps.weights))
-            .filter(|&(_, weight)| weight > 0.0);
-        let (first, last) =
-            used.fold((self.width - 1, 0), |(first, last), (at, _)| (first.min(at), last.max(at)));
-        let last = last.max(first);
+        let (taps, levels) = ([&rows[..], &columns], normalisation.levels());
+        if uses_cpu_kernels(device) {
+            return Ok(resample(&self.pixels, self.width, taps, levels)?);
+        }
+        Ok(resample_composed(&self.on_device(device)?, taps, levels)?)
+    }
 
-        let fill = f32::from(normalisation.fill);
-        let gain = normalisation.deviation.map(f32::recip);
-        let offset = [0, 1, 2].map(|channel| (fill - normalisation.mean[channel]) * gain[channel]);
+    /// The whole picture [shrunk](Picture::shrunk) to a network's input, `(1, side, side, 3)`.
+    pub(crate) fn to_shrunk_tensor(
+        &self,
+        side: usize,
+        normalisation: &Normalisation,
+        device: &Device,
+    ) -> Result<Tensor> {
+        let unmixed: &Vec<_> = &(0..side).map(|at| Taps { at: [at; 2], weights: [1.0, 0.0] }).collect();
+        let (taps, levels) = ([&unmixed[..]; 2], normalisation.levels());
+        if uses_cpu_kernels(device) {
+            return Ok(resample(&self.shrunk(side, side).pixels, side, taps, levels)?);
+        }
+        Ok(resample_composed(&shrink_composed(&self.on_device(device)?, side)?, taps, levels)?)
+    }
 
-        let mut values = vec![[0f32; 3]; width * height];
-        let blank_row = || vec![[0f32; 3]; last + 1 - first];
-        values.par_chunks_mut(width).zip(&rows).with_min_len(32).for_each_init(
-            blank_row,
-            |mixed, (row, taps)| {
-                let [upper, lower] =
-                    taps.at.map(|y| self.pixels[y * self.width..][first..=last].as_flattened());
-                for (mixed, (&upper, &lower)) in
-                    mixed.as_flattened_mut().iter_mut().zip(upper.iter().zip(lower))
-                {
-                    *mixed = (f32::from(upper) - fill) * taps.weights[0]
-                        + (f32::from(lower) - fill) * taps.weights[1];
-                }
-                for (value, Taps { at, weights }) in row.iter_mut().zip(&columns) {
-                    // Written out, as `array::map` is not inlined here and then takes most of the time.
-                    let (left, right) =
-                        (mixed[at[0].clamp(first, last) - first], mixed[at[1].clamp(first, last) - first]);
-                    let mix = |channel: usize| left[channel] * weights[0] + right[channel] * weights[1];
-                    let (red, green, blue) = (mix(0), mix(1), mix(2));
-                    let (outer, inner) = if normalisation.bgr { (blue, red) } else { (red, blue) };
-                    *value = [
-                        outer * gain[0] + offset[0],
-                        green * gain[1] + offset[1],
-                        inner * gain[2] + offset[2],
-                    ];
-                }
-            },
-        );
-        Ok(Tensor::from_vec(values.into_flattened(), (1, height, width, 3), device)?)
+    /// Sends the pixels to a GPU now, so that threads which then crop them do not each do so.
+    pub(crate) fn upload(&self, device: &Device) -> Result<()> {
+        if uses_cpu_kernels(device) { Ok(()) } else { self.on_device(device).map(drop) }
+    }
+
+    /// `(height, width, 3)`. The first device to ask gets it only once, however many crops it takes.
+    fn on_device(&self, device: &Device) -> Result<Tensor> {
+        if let Some(uploaded) = self.uploaded.get().filter(|uploaded| uploaded.device().same_device(device)) {
+            return Ok(uploaded.clone());
+        }
+        let pixels = Tensor::from_slice(self.as_bytes(), (self.height, self.width, 3), device)?
+            .to_dtype(DType::F32)?;
+        self.uploaded.get_or_init(|| pixels.clone());
+        Ok(pixels)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::kernels::testing::flat;
+    use crate::kernels::testing::{flat, noise};
 
     const PLAIN: Normalisation = Normalisation { bgr: false, mean: [0.0; 3], deviation: [1.0; 3], fill: 9 };
 
     fn reds(placement: &Placement) -> Vec<f32> {
-        let picture = Picture { width: 2, height: 1, pixels: vec![[0, 1, 2], [100, 1, 2]] };
+        let picture = Picture::new(2, 1, vec![[0, 1, 2], [100, 1, 2]]);
         flat(&picture.to_tensor(placement, &PLAIN, &Device::Cpu).unwrap()).into_iter().step_by(3).collect()
     }
 
@@ -182,6 +181,24 @@ mod tests {
         assert_eq!(reds(&Placement::stretched([-1.0, 0.0, 3.0, 1.0].into(), (4, 1))), [9.0, 0.0, 100.0, 9.0]);
         assert_eq!(reds(&Placement::stretched([50.0, 0.0, 52.0, 1.0].into(), (2, 1))), [9.0, 9.0]);
         assert_eq!(reds(&Placement::stretched([f32::NAN; 4].into(), (2, 1))), [9.0, 9.0]);
+    }
+
+    #[test]
+    fn a_device_shrinks_to_the_same_bytes_and_follows_a_change_of_the_picture() {
+        let bytes = flat(&noise((31, 44, 3), 0)).into_iter().map(|value| (128.0 * value + 128.0) as u8);
+        let mut picture = Picture::new(44, 31, bytes.collect::<Vec<_>>().as_chunks().0.to_vec());
+        for side in [7, 22, 40] {
+            let shrunk = shrink_composed(&picture.on_device(&Device::Cpu).unwrap(), side).unwrap();
+            assert!(
+                flat(&shrunk).into_iter().eq(picture
+                    .shrunk(side, side)
+                    .as_bytes()
+                    .iter()
+                    .map(|&it| f32::from(it)))
+            );
+            picture =
+                if side == 7 { picture.mirrored() } else { picture.rotated(crate::frame::Rotation::Half) };
+        }
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! Scaled dot-product attention, one head of one sample at a time, so that its weights never
 //! leave the cache. The backward pass works them out again.
 
-use candle_core::{CpuStorage, CustomOp3, D, Layout, Result, Shape, Tensor, bail};
+use candle_core::{CpuStorage, CustomOp3, D, DType, Layout, Result, Shape, Tensor, bail};
 
 use super::buffer::{Output, Scratch};
 use super::matrix::{Lanes, Matrix, dot, largest, sum};
@@ -15,7 +15,9 @@ use super::{has_kernel, values, with_values};
 pub fn attend(queries: &Tensor, keys: &Tensor, values: &Tensor, heads: usize) -> Result<Tensor> {
     let sizes = Sizes::new([queries, keys, values], heads)?;
     if !has_kernel(queries) {
-        return composed([queries, keys, values], sizes);
+        // Likenesses can be past what f16 holds.
+        let [q, k, v] = [queries, keys, values].map(|x| x.to_dtype(DType::F32));
+        return composed([&q?, &k?, &v?], sizes)?.to_dtype(values.dtype());
     }
     let describe = || {
         let operations =

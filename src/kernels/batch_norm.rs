@@ -9,6 +9,7 @@ use super::{Activation, Fusion, Residual, has_kernel, values, with_values};
 const BLOCK_ROWS: usize = 256;
 
 /// The result of [`batch_norm`].
+#[derive(Debug)]
 pub struct Normalised {
     /// The shape of the input.
     pub output: Tensor,

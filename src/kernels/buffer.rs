@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::Once;
 
+use candle_core::{Device, Result, Shape, Tensor};
+
 /// Values in a cache line.
 pub(super) const LINE: usize = 16;
 
@@ -83,6 +85,13 @@ impl DerefMut for Scratch {
     }
 }
 
+/// glibc gives large blocks back to the system when they are freed, and every layer then faults its
+/// output in again. Freeing one larger block, never touched, stops most of that.
+fn keep_freed_memory() {
+    static DONE: Once = Once::new();
+    DONE.call_once(|| drop(std::hint::black_box(Vec::<u8>::with_capacity(31 << 20))));
+}
+
 /// The start of an output that several threads write, each its own part.
 #[derive(Clone, Copy)]
 pub(super) struct Output(*mut f32);
@@ -96,16 +105,33 @@ impl Output {
     /// # Safety
     /// `fill` must write all of them.
     pub(super) unsafe fn collect(len: usize, fill: impl FnOnce(Self)) -> Vec<f32> {
-        // glibc gives large blocks back to the system when they are freed, and every layer then
-        // faults its output in again. Freeing one larger block, never touched, stops that.
-        static KEEP_FREED_MEMORY: Once = Once::new();
-        KEEP_FREED_MEMORY.call_once(|| drop(std::hint::black_box(Vec::<u8>::with_capacity(31 << 20))));
-
+        keep_freed_memory();
         let mut values = Vec::with_capacity(len);
         fill(Self(values.as_mut_ptr()));
         // SAFETY: the caller vouches that all were written.
         unsafe { values.set_len(len) };
         values
+    }
+
+    /// The same as a tensor that starts on a cache line, so that no vector straddles two. A custom
+    /// op cannot give one, as its output starts where the allocator put it.
+    ///
+    /// # Safety
+    /// `fill` must write every value of `shape`.
+    pub(super) unsafe fn tensor(shape: Shape, fill: impl FnOnce(Self)) -> Result<Tensor> {
+        let (len, mut start) = (shape.elem_count(), 0);
+        let padded = |output: Self| {
+            start = output.0.addr().wrapping_neg() % size_of::<Line>() / size_of::<f32>();
+            // SAFETY: a line more than `len` is allocated, and these are the two ends of that.
+            unsafe {
+                output.0.write_bytes(0, LINE);
+                output.at(len).write_bytes(0, LINE);
+            }
+            fill(Self(output.at(start)));
+        };
+        // SAFETY: the ends are zeroed, and the caller vouches for what lies between.
+        let values = unsafe { Self::collect(len + LINE, padded) };
+        Tensor::from_vec(values, len + LINE, &Device::Cpu)?.narrow(0, start, len)?.reshape(shape)
     }
 
     pub(super) fn over(values: &mut [f32]) -> Self {

@@ -9,7 +9,7 @@ use super::matmul::TILE_ROWS;
 use super::matrix::{Lanes, Matrix, column_sums};
 use super::simd::{InstructionSet, Simd};
 use super::tasks::{Tasks, run_all};
-use super::{has_kernel, values, with_values};
+use super::{gpu, has_kernel, values, with_values};
 
 /// Runs a GRU from a zero state, and returns the state after each step, `(B, T, H)`.
 ///
@@ -28,6 +28,9 @@ pub fn gru(gates: &Tensor, weight: &Tensor, bias: &Tensor) -> Result<Tensor> {
             weight.shape(),
             bias.shape()
         );
+    }
+    if gpu::takes(&[gates, weight, bias]) {
+        return gpu::gru([gates, weight, bias]);
     }
     if !has_kernel(gates) {
         return composed([gates, weight, bias]);
@@ -264,7 +267,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::kernels::testing::{assert_same_gradients, noise, seeded};
+    use crate::kernels::testing::{assert_same_gradients, assert_same_on_gpu, noise, seeded};
 
     proptest! {
         #![proptest_config(seeded(24))]
@@ -277,6 +280,14 @@ mod tests {
                 |set, [gates, weight, bias]| gates.apply_op3(weight, bias, Gru { set, batch, steps, width }),
                 composed,
             );
+        }
+
+        #[test]
+        #[ignore = "needs a GPU or a C++ compiler"]
+        fn the_gpu_kernel_equals_the_composed_version(batch in 1..5usize, steps in 1..9usize, width in 1..40usize) {
+            let weight = (noise((3 * width, width), 2) / (width as f64).sqrt()).unwrap();
+            let inputs = [&noise((batch, steps, 3 * width), 1), &weight, &noise(3 * width, 3)];
+            assert_same_on_gpu(inputs, &composed(inputs).unwrap(), gpu::gru);
         }
     }
 }

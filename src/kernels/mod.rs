@@ -1,6 +1,6 @@
-//! CPU kernels as Candle custom ops, each beside a version composed of plain Candle ops.
+//! Kernels for CPUs and GPUs, each beside a version composed of plain Candle ops.
 //!
-//! The composed version is the reference in tests and the path on every other device. Nothing here
+//! The composed version is the reference in tests, and the usual [`Path`] on a GPU. Nothing here
 //! knows a network. This is the only module that may use `unsafe`.
 #![allow(unsafe_code)]
 
@@ -9,19 +9,26 @@ mod adamw;
 mod attention;
 mod batch_norm;
 mod buffer;
+mod constants;
 mod conv;
 mod gather;
 mod geometry;
+mod gpu;
 mod gru;
 mod layer_norm;
 mod linear;
 mod matmul;
 mod matrix;
+mod path;
 mod pool;
+mod precision;
 mod profile;
+mod resample;
 mod rows;
+mod shrink;
 mod simd;
 mod tasks;
+mod threads;
 
 pub use activation::Activation;
 pub use adamw::AdamwStep;
@@ -29,27 +36,24 @@ pub use attention::attend;
 pub use batch_norm::{Normalised, batch_norm};
 pub use conv::{Fusion, Groups, PackedConv, Residual, conv_with_gradients};
 pub use geometry::Geometry;
+pub use gpu::shared_between_threads;
 pub use gru::gru;
 pub use layer_norm::layer_norm;
 pub use linear::linear;
+pub use path::Path;
+use path::has_kernel;
+pub(crate) use path::uses_cpu_kernels;
 pub use pool::max_pool;
+pub use precision::Precision;
 pub use profile::{KernelCall, peak_operations, profile};
+pub(crate) use resample::{Levels, Taps, resample, resample_composed};
 pub use rows::{concat_channels, softmax_mean};
+pub(crate) use shrink::{shrink, shrink_composed};
 pub use simd::InstructionSet;
-pub use tasks::{on_workers, start_threads};
+pub(crate) use threads::computing_on;
+pub use threads::{on_workers, start_threads};
 
-use std::sync::LazyLock;
-
-use candle_core::{CpuStorage, DType, Layout, Result, Storage, Tensor, bail};
-
-/// `DRIVERNET_COMPOSED=1` runs the CPU as any other device is run, to check that path or to time it.
-static COMPOSED: LazyLock<bool> =
-    LazyLock::new(|| std::env::var_os("DRIVERNET_COMPOSED").is_some_and(|set| set == "1"));
-
-/// Whether the CPU kernels can take this tensor.
-fn has_kernel(tensor: &Tensor) -> bool {
-    !*COMPOSED && tensor.device().is_cpu() && tensor.dtype() == DType::F32
-}
+use candle_core::{CpuStorage, Layout, Result, Storage, Tensor, bail};
 
 /// The values that a custom op was given.
 fn values<'a>(storage: &'a CpuStorage, layout: &Layout) -> Result<&'a [f32]> {

@@ -8,27 +8,40 @@ use super::geometry::{Geometry, Sweep, for_each_tap};
 use super::profile::timed;
 use super::simd::{InstructionSet, Simd};
 use super::tasks::{Tasks, run_all};
-use super::{gather, has_kernel, values, with_values};
+use super::{gather, gpu, has_kernel, values, with_values};
 
 /// The largest value in each window of a channels-last tensor. Padding never wins.
 ///
 /// The gradient goes to the first of the largest, as in PyTorch.
 pub fn max_pool(input: &Tensor, geometry: Geometry) -> Result<Tensor> {
     let sweep = Sweep::new(geometry, input.dims())?;
-    if has_kernel(input) {
-        timed(
-            || sweep.describe("max-pool", 0, sweep.channels),
-            || input.contiguous()?.apply_op1(MaxPool { sweep, set: InstructionSet::best() }),
-        )
-    } else {
-        composed(input, &sweep)
+    if gpu::takes(&[input]) {
+        return gpu::max_pool(input, geometry);
     }
+    if !has_kernel(input) {
+        return composed(input, &sweep);
+    }
+    let set = InstructionSet::best();
+    if input.track_op() {
+        return input.contiguous()?.apply_op1(MaxPool { sweep, set });
+    }
+    let pool = |[input]: [&[f32]; 1]| {
+        let fill = |output| run_all(set, &Rows { sweep: &sweep, input, output });
+        // SAFETY: the tasks are the rows of the output, and each writes all of its row.
+        unsafe { Output::tensor(sweep.output_shape(sweep.channels), fill) }
+    };
+    timed(|| sweep.describe("max-pool", 0, sweep.channels), || with_values([input], pool))
 }
 
 fn composed(input: &Tensor, sweep: &Sweep) -> Result<Tensor> {
     let windows = gather::windows(input, sweep, f32::NEG_INFINITY)?.contiguous()?;
     // The gradient of Candle's `max` would go to every tie.
-    windows.gather(&windows.detach().argmax_keepdim(1)?, 1)?.reshape(sweep.output_shape(sweep.channels))
+    let largest = if input.track_op() {
+        windows.gather(&windows.detach().argmax_keepdim(1)?, 1)
+    } else {
+        windows.max(1)
+    };
+    largest?.reshape(sweep.output_shape(sweep.channels))
 }
 
 struct MaxPool {
@@ -122,7 +135,7 @@ mod tests {
 
     use super::*;
     use crate::kernels::geometry::strategy::geometry_and_input;
-    use crate::kernels::testing::{assert_same_gradients, flat, noise, seeded};
+    use crate::kernels::testing::{assert_same_gradients, assert_same_on_gpu, flat, noise, seeded};
 
     #[test]
     fn padding_does_not_win_over_negative_values() {
@@ -139,6 +152,13 @@ mod tests {
             let input = noise(&[2, size[0], size[1], size[2], channels], 1).affine(4.0, 0.0).unwrap().round().unwrap();
             let sweep = Sweep::new(geometry, input.dims()).unwrap();
             assert_same_gradients([input], |set, [input]| input.apply_op1(MaxPool { sweep, set }), |[input]| composed(input, &sweep));
+        }
+
+        #[test]
+        #[ignore = "needs a GPU or a C++ compiler"]
+        fn the_gpu_kernel_equals_the_cpus((geometry, size) in geometry_and_input(), channels in 1..40usize) {
+            let input = noise(&[2, size[0], size[1], size[2], channels], 1);
+            assert_same_on_gpu([&input], &max_pool(&input, geometry).unwrap(), |[input]| gpu::max_pool(input, geometry));
         }
     }
 }

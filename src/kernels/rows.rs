@@ -1,9 +1,10 @@
 //! Small operations along the last axis that Candle runs on one thread, or in many passes.
 
-use candle_core::{D, Result, Shape, Tensor, bail};
+use candle_core::{D, Device, Result, Shape, Tensor, bail};
 use rayon::prelude::*;
 
 use super::buffer::Output;
+use super::constants::constant;
 use super::matrix::{Lanes, dot, largest, sum};
 use super::simd::{InstructionSet, Simd};
 use super::tasks::{Tasks, run_all};
@@ -28,7 +29,7 @@ pub fn concat_channels(parts: &[Tensor]) -> Result<Tensor> {
     let widths = parts.iter().map(|part| part.dim(D::Minus1)).collect::<Result<Vec<_>>>()?;
     let shape = with_last(parts[0].dims(), widths.iter().sum());
     let width = shape.dim(D::Minus1)?;
-    let joined = with_all_values(parts, |parts| {
+    with_all_values(parts, |parts| {
         let copy_row = |output: Output, row: usize| {
             let mut at = row * width;
             for (part, &len) in parts.iter().zip(&widths) {
@@ -40,11 +41,8 @@ pub fn concat_channels(parts: &[Tensor]) -> Result<Tensor> {
         let rows =
             (0..shape.elem_count() / width).into_par_iter().with_min_len(VALUES_PER_JOB.div_ceil(width));
         // SAFETY: every row is copied.
-        Ok(unsafe {
-            Output::collect(shape.elem_count(), |output| rows.for_each(|row| copy_row(output, row)))
-        })
-    })?;
-    Tensor::from_vec(joined, shape, parts[0].device())
+        unsafe { Output::tensor(shape.clone(), |output| rows.for_each(|row| copy_row(output, row))) }
+    })
 }
 
 /// Takes each `bins` values of the last axis as the logits of 0, 1, 2 ... and gives their mean.
@@ -57,9 +55,9 @@ pub fn softmax_mean(logits: &Tensor, bins: usize) -> Result<Tensor> {
     let positions: Vec<f32> = (0..bins).map(|bin| bin as f32).collect();
     if !has_kernel(logits) || logits.track_op() {
         let shares = candle_nn::ops::softmax(&logits.reshape(((), bins))?, 1)?;
-        return shares
-            .matmul(&Tensor::from_vec(positions, (bins, 1), logits.device())?.to_dtype(logits.dtype())?)?
-            .reshape(shape);
+        let positions =
+            constant(&[bins], logits.device(), || Tensor::from_vec(positions, (bins, 1), &Device::Cpu))?;
+        return shares.matmul(&positions.to_dtype(logits.dtype())?)?.reshape(shape);
     }
     let means = with_values([logits], |[logits]| {
         let fill =

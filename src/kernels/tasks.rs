@@ -47,23 +47,3 @@ pub(super) fn run_all(set: InstructionSet, tasks: &impl Tasks) {
         workers => (0..workers).into_par_iter().for_each(work),
     }
 }
-
-/// Runs `work` on a thread of the current rayon pool.
-///
-/// From outside the pool, every kernel would put its caller to sleep and wake it again, which
-/// costs more than a small layer does.
-pub fn on_workers<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    rayon::scope(|_| work())
-}
-
-/// Sets how many threads all networks share; 0 is one for each core. Call it first in `main`.
-///
-/// It also keeps Candle from starting a second pool, whose threads spin and so take cores from the
-/// first. Once a program has other threads, only `CANDLE_NUM_THREADS=1` can do that.
-pub fn start_threads(count: usize) -> Result<(), rayon::ThreadPoolBuildError> {
-    if !*super::COMPOSED && num_threads::is_single_threaded() == Some(true) {
-        // SAFETY: there is no other thread that could be reading the environment.
-        unsafe { std::env::set_var("CANDLE_NUM_THREADS", "1") };
-    }
-    rayon::ThreadPoolBuilder::new().num_threads(count).build_global()
-}

@@ -1,6 +1,8 @@
 //! Helpers for tests of numerics.
 
-use candle_core::{Device, Result, Shape, Tensor, Var};
+use std::sync::LazyLock;
+
+use candle_core::{DType, Device, Result, Shape, Tensor, Var};
 use rand::{Rng, SeedableRng};
 
 use super::InstructionSet;
@@ -23,6 +25,23 @@ pub fn assert_same_gradients<const N: usize>(
         for (actual, expected) in with_gradients(kernel(set, inputs).unwrap()).iter().zip(&expected) {
             assert_close(actual, expected, 2e-5);
         }
+    }
+}
+
+/// Holds a GPU kernel to what is expected, in f32 and f16: on the GPU of this build, or emulated.
+pub fn assert_same_on_gpu<const N: usize>(
+    inputs: [&Tensor; N],
+    expected: &Tensor,
+    kernel: impl Fn([&Tensor; N]) -> Result<Tensor>,
+) {
+    static DEVICE: LazyLock<Device> = LazyLock::new(|| match () {
+        () if cfg!(feature = "cuda") => Device::new_cuda_with_stream(0).unwrap(),
+        () if cfg!(feature = "metal") => Device::new_metal(0).unwrap(),
+        () => Device::Cpu,
+    });
+    for (dtype, tolerance) in [(DType::F32, 1e-5), (DType::F16, 5e-3)] {
+        let inputs = inputs.map(|input| input.to_dtype(dtype).unwrap().to_device(&DEVICE).unwrap());
+        assert_close(&kernel(inputs.each_ref()).unwrap().to_dtype(DType::F32).unwrap(), expected, tolerance);
     }
 }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::AdamW;
 use crate::checkpoint::{self, Checkpoint, Tensors};
-use crate::kernels::on_workers;
+use crate::kernels::computing_on;
 use crate::nn::Variables;
 use crate::{Error, Result};
 
@@ -131,6 +131,7 @@ pub fn fit(
         best: snapshot(variables)?,
         fitted: Fitted { epochs: 0, best_epoch: 0, best_loss: problem.validation_loss()?, plateaus: 0 },
     };
+    let device = variables.values().next().map_or(&Device::Cpu, |variable| variable.device());
     let steps = problem.samples().div_ceil(schedule.batch_size);
     if let Some(resume) = resume.filter(|resume| resume.exists()) {
         run.restore(&Checkpoint::open(resume)?, steps)?;
@@ -140,7 +141,8 @@ pub fn fit(
         && run.fitted.epochs - run.fitted.best_epoch < schedule.patience.max(1)
     {
         let number = run.fitted.epochs + 1;
-        let training_loss = on_workers(|| epoch(problem, &mut run.optimiser, schedule, &run.fitted))?;
+        let training_loss =
+            computing_on(device, || epoch(problem, &mut run.optimiser, schedule, &run.fitted))?;
         let validation_loss = problem.validation_loss()?;
         if !(training_loss + validation_loss).is_finite() {
             return Err(Error::Invalid(format!(

@@ -6,6 +6,7 @@ use candle_core::{DType, Var};
 use crate::Result;
 use crate::kernels::AdamwStep;
 use crate::nn::Variables;
+use crate::opaque::opaque_debug;
 
 /// AdamW, with PyTorch's equations and default betas.
 pub struct AdamW {
@@ -14,6 +15,8 @@ pub struct AdamW {
     pub(super) steps: usize,
     decay: f64,
 }
+
+opaque_debug!(AdamW, steps, decay);
 
 impl AdamW {
     /// For these variables, with a weight decay.

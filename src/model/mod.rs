@@ -10,6 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use candle_core::Device;
+use sha2::{Digest, Sha256};
 
 pub use self::bundle::{Bundle, Role};
 use self::network::Loaded;
@@ -18,6 +19,7 @@ pub use self::readiness::{Calibration, Readiness};
 use crate::activity::LightRecogniser;
 use crate::encoder::ResNet3d;
 use crate::error::in_file;
+use crate::kernels::{Precision, shared_between_threads};
 use crate::perception::Observer;
 use crate::readiness::DriverNet;
 use crate::{Error, Result, View};
@@ -31,6 +33,7 @@ pub struct Model(Arc<Networks>);
 struct Networks {
     bundle: Bundle,
     device: Device,
+    precision: Precision,
     observer: Observer,
     encoder: Option<Arc<ResNet3d>>,
     scorer: Option<Arc<DriverNet>>,
@@ -57,9 +60,15 @@ impl Model {
 
     /// Builds every network of a bundle on a device.
     pub fn new(bundle: Bundle, device: &Device) -> Result<Self> {
+        Self::with_precision(bundle, device, Precision::F32)
+    }
+
+    /// The same, with its convolutions in another precision.
+    pub fn with_precision(bundle: Bundle, device: &Device, precision: Precision) -> Result<Self> {
+        let device = shared_between_threads(device)?;
         let (mut observer, mut encoder, mut scorer, mut recogniser) = (Observer::default(), None, None, None);
         for (_, network, roles) in bundle.networks().filter(|(.., roles)| roles != &[Role::TwoFeed]) {
-            let loaded = network.load(device)?;
+            let loaded = network.load(&device, precision)?;
             for role in roles {
                 match (role, loaded.clone()) {
                     (Role::Pose, Loaded::Finder(network)) => observer.pose = Some(network),
@@ -76,7 +85,7 @@ impl Model {
                 }
             }
         }
-        Ok(Self(Arc::new(Networks { bundle, device: device.clone(), observer, encoder, scorer, recogniser })))
+        Ok(Self(Arc::new(Networks { bundle, device, precision, observer, encoder, scorer, recogniser })))
     }
 
     /// What the model was built from.
@@ -87,6 +96,24 @@ impl Model {
     /// Where it runs.
     pub fn device(&self) -> &Device {
         &self.0.device
+    }
+
+    /// What its convolutions are worked out in.
+    pub fn precision(&self) -> Precision {
+        self.0.precision
+    }
+
+    /// A hash of all that decides its results: its networks, its precision and this crate's version.
+    pub fn digest(&self) -> String {
+        self.digest_of(|_| true)
+    }
+
+    /// The same for the networks with any of some roles.
+    pub(crate) fn digest_of(&self, counts: impl Fn(Role) -> bool) -> String {
+        let mut hash = Sha256::new_with_prefix(format!("{} {}", env!("CARGO_PKG_VERSION"), self.precision()));
+        let networks = self.bundle().networks().filter(|(.., roles)| roles.iter().any(|&role| counts(role)));
+        networks.for_each(|(_, network, roles)| hash.update(format!("{roles:?} {}", network.digest())));
+        format!("{:x}", hash.finalize())
     }
 
     /// The networks that look at pictures, or why they cannot find a driver.

@@ -14,6 +14,7 @@ use crate::activity::{LightRecogniser, TwoFeed};
 use crate::checkpoint::{Checkpoint, Tensors};
 use crate::encoder::{ResNet3d, ResNet3dConfig};
 use crate::error::in_file;
+use crate::kernels::Precision;
 use crate::nn::{Loader, Params};
 use crate::perception::{
     CabinDetector, CabinLayout, CabinPose, Finder, Label, Tddfa, TddfaWidth, Yolo, YoloLayout, YuNet,
@@ -185,8 +186,15 @@ impl Network {
         Ok(Self { architecture, parameters, origin: origin.to_owned(), licence, tensors: loader.finish()? })
     }
 
-    pub(super) fn load(&self, device: &Device) -> Result<Loaded> {
-        Loader::new(&self.tensors, device).build(|params| self.architecture.load(params))
+    /// Its weights, by name.
+    pub fn tensors(&self) -> &Tensors {
+        &self.tensors
+    }
+
+    pub(super) fn load(&self, device: &Device, precision: Precision) -> Result<Loaded> {
+        Loader::new(&self.tensors, device)
+            .with_precision(precision)
+            .build(|params| self.architecture.load(params))
     }
 
     /// Gives each of a YOLO's classes its meaning: from `meanings`, by name or index, or else from

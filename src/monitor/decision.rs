@@ -111,6 +111,11 @@ pub struct Decision {
     pub observations: PerView<Box<Observation>>,
 }
 
+impl Decision {
+    /// How long one stands. A tick waits up to 200 ms for a late camera, so the next is due by then.
+    pub const VALID_FOR: Duration = Duration::from_millis(300);
+}
+
 fn seconds<S: Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
     // Whole milliseconds over a thousand print as the decimal that they are.
     serializer.serialize_f64(time.as_millis() as f64 / 1000.0)

@@ -1,14 +1,10 @@
 //! The rules around the network. They can only lower a decision, and no bundle can remove them.
 
-use std::time::Duration;
-
 use super::{Decision, Gaze, Reason, State, signs};
 use crate::perception::{Cue, Observation};
 use crate::pipeline::{Fault, Tick, Track, Window};
 
 const READY_FROM: f32 = 0.5;
-/// A tick waits up to 200 ms for a late camera, so the next decision is due within this.
-const VALID_FOR: Duration = Duration::from_millis(300);
 /// In two seconds.
 const MIN_LIVE_FRAMES: usize = 5;
 /// Of the last ten ticks. Two may be misread, and no blink is half as long.
@@ -71,7 +67,7 @@ pub(crate) fn decide(window: &Window, score: Option<f32>) -> Decision {
         gaze,
         eyes_shut: signs::eyes_shut(window),
         hands_on_wheel: signs::hands_on_wheel(window),
-        valid_until: time.saturating_add(VALID_FOR),
+        valid_until: time.saturating_add(Decision::VALID_FOR),
         observations: window
             .tracks
             .iter()

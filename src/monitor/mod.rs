@@ -2,25 +2,27 @@
 
 mod decision;
 pub(crate) mod guards;
+mod judge;
 mod neutral;
 mod signs;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
-use std::sync::Arc;
 use std::time::Duration;
 
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
 pub use self::decision::{Decision, Reason, State};
+pub(crate) use self::judge::Judge;
 use self::neutral::NeutralPose;
 pub use self::signs::Gaze;
-use crate::activity::{Activity, LightRecogniser};
+use crate::error::check_limit;
 use crate::frame::Frame;
-use crate::model::Calibration;
-use crate::perception::Cue;
-use crate::pipeline::{Pipeline, Tick, Window, batch, streams};
-use crate::readiness::{DriverNet, Inputs};
-use crate::{Device, Model, Result, Rig, View};
+use crate::pipeline::{Pipeline, Tick, Window};
+use crate::{Model, Result, Rig, View};
+
+const MAX_THREADS: usize = 1024;
 
 /// Watches one driver through the cameras of a rig.
 ///
@@ -43,13 +45,22 @@ pub struct Monitor {
     judge: Judge,
     neutral: NeutralPose,
     driving_manually: bool,
+    threads: Option<ThreadPool>,
 }
 
 impl Monitor {
     /// Fails if the model has no detectors, or was not trained for one of the rig's cameras.
     pub fn new(model: Model, rig: Rig) -> Result<Self> {
         let (pipeline, judge) = (Pipeline::new(&model, rig)?, Judge::new(&model, rig.cameras.views())?);
-        Ok(Self { pipeline, judge, neutral: NeutralPose::default(), driving_manually: false })
+        Ok(Self { pipeline, judge, neutral: NeutralPose::default(), driving_manually: false, threads: None })
+    }
+
+    /// The same monitor on `count` threads of its own, or one for each core with 0. Otherwise it
+    /// shares rayon's global pool with the rest of the program.
+    pub fn with_threads(self, count: usize) -> Result<Self> {
+        check_limit("the number of threads", count, MAX_THREADS)?;
+        let threads = ThreadPoolBuilder::new().num_threads(count).build().map_err(std::io::Error::other)?;
+        Ok(Self { threads: Some(threads), ..self })
     }
 
     /// The cameras that it expects.
@@ -67,70 +78,43 @@ impl Monitor {
 
     /// Takes a frame, and returns the decisions that are now due: usually none or one.
     pub fn push(&mut self, view: View, frame: &Frame) -> Result<Vec<Decision>> {
-        self.pipeline.push(view, frame)?;
-        self.due(false)
+        self.step(false, |pipeline| pipeline.push(view, frame))
     }
 
     /// Says what time it is when no frame comes, and returns the decisions that fall due.
     pub fn advance(&mut self, time: Duration) -> Result<Vec<Decision>> {
-        self.pipeline.advance(Tick::of(time))?;
-        self.due(false)
+        self.step(false, |pipeline| pipeline.advance(Tick::of(time)))
     }
 
     /// Returns the decisions that were still waiting for a camera.
     pub fn finish(mut self) -> Result<Vec<Decision>> {
-        self.due(true)
+        self.step(true, |_| Ok(()))
     }
 
-    fn due(&mut self, finishing: bool) -> Result<Vec<Decision>> {
-        let decide = |mut window| {
-            self.neutral.refine(&mut window, self.driving_manually);
-            self.judge.decide(&window)
+    /// Feeds the pipeline, and decides whatever is then due.
+    fn step(
+        &mut self,
+        finishing: bool,
+        feed: impl FnOnce(&mut Pipeline) -> Result<()> + Send,
+    ) -> Result<Vec<Decision>> {
+        let work = || {
+            feed(&mut self.pipeline)?;
+            let decide = |window: Result<Window>| {
+                let mut window = window?;
+                self.neutral.refine(&mut window, self.driving_manually);
+                self.judge.decide(&window)
+            };
+            std::iter::from_fn(|| self.pipeline.pop(finishing).transpose()).map(decide).collect()
         };
-        std::iter::from_fn(|| self.pipeline.pop(finishing)).map(decide).collect()
+        match &self.threads {
+            Some(threads) => threads.install(work),
+            None => work(),
+        }
     }
 }
 
 impl fmt::Debug for Monitor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Monitor").field("rig", self.rig()).finish_non_exhaustive()
-    }
-}
-
-/// A trained network and the guards around it: from a window to a decision.
-pub(crate) struct Judge {
-    network: Arc<DriverNet>,
-    calibration: Calibration,
-    recogniser: Option<Arc<LightRecogniser>>,
-    device: Device,
-}
-
-impl Judge {
-    pub(crate) fn new(model: &Model, views: impl IntoIterator<Item = View>) -> Result<Self> {
-        let (network, calibration) = model.scorer(views)?;
-        Ok(Self { network, calibration, recogniser: model.recogniser(), device: model.device().clone() })
-    }
-
-    pub(crate) fn decide(&self, window: &Window) -> Result<Decision> {
-        let score = || -> Result<f32> {
-            let batch = batch(std::slice::from_ref(window), self.network.variant(), &self.device)?;
-            Ok(self.calibration.probability(self.network.log_odds(&batch)?[0]))
-        };
-        let scorable = guards::can_be_scored(window);
-        let mut decision = guards::decide(window, scorable.then(score).transpose()?);
-        if let Some(recogniser) = self.recogniser.as_ref().filter(|_| scorable) {
-            let scores = recogniser.forward(&streams(
-                std::slice::from_ref(window),
-                Inputs::Extended,
-                &self.device,
-            )?)?;
-            let could_see = |(activity, _): &(Activity, f32)| {
-                activity.mode().is_none() || !decision.unseen.contains(&Cue::Hands)
-            };
-            let found = Activity::likely(&scores.exp()?.flatten_all()?.to_vec1()?).filter(could_see);
-            (decision.activity, decision.activity_probability) = found.unzip();
-            decision.activity_mode = decision.activity.and_then(Activity::mode);
-        }
-        Ok(decision)
     }
 }

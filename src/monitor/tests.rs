@@ -4,9 +4,10 @@ use proptest::prelude::*;
 
 use super::guards::decide;
 use super::*;
+use crate::activity::Activity;
 use crate::kernels::testing::seeded;
 use crate::perception::{Cue, HeadAngles, Observation, Presence};
-use crate::pipeline::{Fault, Sighting, Track};
+use crate::pipeline::{Fault, Sighting, Track, Window};
 
 /// One letter a tick: `d` the driver, `o` and `z` with their eyes open and shut, `h` with their
 /// head unseen, `e` an empty seat,

@@ -7,6 +7,7 @@ use crate::Result;
 use crate::kernels::attend;
 
 /// Attention of one set of tokens to another, or to itself.
+#[derive(Debug)]
 pub struct Attention {
     query: Linear,
     key: Linear,

@@ -7,8 +7,10 @@ use super::norm::BatchNorm;
 use super::{Init, Params};
 use crate::Result;
 use crate::kernels::{
-    Activation, Fusion, Geometry, Groups, PackedConv, Residual, concat_channels, conv_with_gradients,
+    Activation, Fusion, Geometry, Groups, PackedConv, Precision, Residual, concat_channels,
+    conv_with_gradients,
 };
+use crate::opaque::opaque_debug;
 
 /// The shape of a [`Conv`].
 #[derive(Clone, Copy, Debug)]
@@ -66,9 +68,11 @@ impl ConvSpec {
 }
 
 /// Where a batch norm's tensors are, and its epsilon.
+#[derive(Debug)]
 pub struct Norm<'a>(pub Params<'a>, pub f64);
 
 /// A convolution's tensors with any batch norm folded in.
+#[derive(Debug)]
 pub struct ConvWeights {
     /// `(out, in, [[T,] H,] W)`
     pub weight: Tensor,
@@ -133,9 +137,11 @@ impl Unfolded {
 /// Loaded for training it passes gradients, and its norm uses and records the batch's statistics.
 pub struct Conv(State);
 
+opaque_debug!(Conv);
+
 enum State {
     Frozen(PackedConv),
-    Trainable(ConvSpec, Box<Unfolded>),
+    Trainable(ConvSpec, Precision, Box<Unfolded>),
     /// Part of a network whose loading is about to fail.
     Unloaded,
 }
@@ -144,14 +150,19 @@ impl Conv {
     /// Reads `weight`, `bias` unless a norm makes it needless, and the norm.
     pub fn load(spec: ConvSpec, params: &Params, norm: Option<Norm>) -> Result<Self> {
         if params.is_trainable() {
-            return Ok(Self(State::Trainable(spec, Box::new(Unfolded::load(&spec, params, norm)?))));
+            return Ok(Self(State::Trainable(
+                spec,
+                params.precision(),
+                Box::new(Unfolded::load(&spec, params, norm)?),
+            )));
         }
-        Self::frozen(spec, ConvWeights::load(&spec, params, norm)?)
+        Self::frozen(spec, ConvWeights::load(&spec, params, norm)?, params.precision())
     }
 
     /// Packs the result of [`ConvWeights::load`], perhaps after more was folded into it.
-    pub fn frozen(spec: ConvSpec, weights: Option<ConvWeights>) -> Result<Self> {
+    pub fn frozen(spec: ConvSpec, weights: Option<ConvWeights>, precision: Precision) -> Result<Self> {
         let Some(ConvWeights { weight, bias }) = weights else { return Ok(Self(State::Unloaded)) };
+        let (weight, bias) = (weight.to_dtype(precision.dtype())?, bias.to_dtype(precision.dtype())?);
         Ok(Self(State::Frozen(PackedConv::new(&weight, &bias, spec.geometry, spec.groups, spec.fusion)?)))
     }
 
@@ -172,8 +183,10 @@ impl Conv {
     pub fn forward_adding(&self, x: &Tensor, residual: Option<&Tensor>) -> candle_core::Result<Tensor> {
         match &self.0 {
             State::Frozen(conv) => conv.forward(x, residual),
-            State::Trainable(spec, tensors) => {
-                let mut sums = conv_with_gradients(x, &tensors.weight, spec.geometry, spec.groups)?;
+            State::Trainable(spec, precision, tensors) => {
+                let convolve =
+                    |x: &Tensor, weight: &Tensor| conv_with_gradients(x, weight, spec.geometry, spec.groups);
+                let mut sums = precision.product([x, &tensors.weight], convolve)?;
                 if let Some(bias) = &tensors.bias {
                     sums = sums.broadcast_add(bias)?;
                 }

@@ -7,6 +7,7 @@ use crate::Result;
 use crate::kernels::{Activation, gru, linear};
 
 /// One GRU layer that starts from a zero state.
+#[derive(Debug)]
 pub struct Gru {
     input_weight: Tensor,
     input_bias: Tensor,

@@ -9,6 +9,7 @@ use crate::Result;
 use crate::kernels::{Activation, linear};
 
 /// `activation(x W' + b)` over the last axis.
+#[derive(Debug)]
 pub struct Linear {
     weight: Tensor,
     bias: Option<Tensor>,
@@ -46,6 +47,7 @@ impl Linear {
 }
 
 /// Whether dropout is on, and if so its randomness: Candle's own cannot be seeded.
+#[derive(Debug)]
 pub enum Dropout<'a> {
     /// For inference.
     Off,

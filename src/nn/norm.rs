@@ -54,6 +54,7 @@ impl BatchNorm {
 }
 
 /// Layer normalisation over the last axis, with a learnt scale and shift.
+#[derive(Debug)]
 pub struct LayerNorm {
     weight: Tensor,
     bias: Tensor,

@@ -9,6 +9,8 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::checkpoint::{Tensors, step_name};
 use crate::error::Mismatch;
+use crate::kernels::Precision;
+use crate::opaque::opaque_debug;
 use crate::{Error, Result};
 
 /// The tensors that training changes, by name.
@@ -29,6 +31,7 @@ pub enum Init {
 pub struct Loader<'a> {
     stored: &'a Tensors,
     device: Device,
+    precision: Precision,
     /// Makes whatever is not stored.
     rng: Option<RefCell<ChaCha8Rng>>,
     allows_unused: bool,
@@ -41,12 +44,15 @@ pub struct Loader<'a> {
     mismatch: RefCell<Mismatch>,
 }
 
+opaque_debug!(Loader<'_>, device, precision);
+
 impl<'a> Loader<'a> {
     /// A loader for inference, which needs every tensor to be stored.
     pub fn new(stored: &'a Tensors, device: &Device) -> Self {
         Self {
             stored,
             device: device.clone(),
+            precision: Precision::F32,
             rng: None,
             allows_unused: false,
             trainable: Vec::new(),
@@ -56,6 +62,12 @@ impl<'a> Loader<'a> {
             folded: Cell::new(0),
             mismatch: RefCell::default(),
         }
+    }
+
+    /// Has the network's convolutions worked out in this precision.
+    #[must_use]
+    pub fn with_precision(self, precision: Precision) -> Self {
+        Self { precision, ..self }
     }
 
     /// Ignores what is stored but not needed.
@@ -160,6 +172,8 @@ pub struct Params<'a> {
     prefix: String,
 }
 
+opaque_debug!(Params<'_>, prefix);
+
 impl Params<'_> {
     /// The place one step down.
     #[must_use]
@@ -215,6 +229,11 @@ impl Params<'_> {
     /// Where the tensors are put.
     pub fn device(&self) -> &Device {
         &self.loader.device
+    }
+
+    /// What convolutions are worked out in.
+    pub fn precision(&self) -> Precision {
+        self.loader.precision
     }
 
     /// Whether tensors from here are variables.

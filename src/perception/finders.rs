@@ -8,7 +8,7 @@ use crate::{Result, View};
 /// Inside a car, one person often gets two boxes that overlap less than the usual 0.7.
 pub(super) const MAX_OVERLAP: f32 = 0.5;
 /// A person is looked for at no more faces than this.
-const MAX_PEOPLE: usize = 3;
+pub(super) const MAX_PEOPLE: usize = 3;
 /// Fewer joints than this are not a person.
 const MIN_JOINTS: usize = 3;
 
@@ -57,8 +57,8 @@ impl Finder {
             Self::Yolo(_, labels) => label(labels),
             Self::Boxes(_, labels) => {
                 let least = match label(labels) {
-                    // The two are weighed against each other.
-                    Label::OpenEye | Label::ShutEye => 0.0,
+                    // Each pair are weighed against each other.
+                    Label::OpenEye | Label::ShutEye | Label::SteeringHand | Label::FreeHand => 0.0,
                     // On unseen renders, one empty hand in twenty passes this.
                     Label::Object(_) => 0.45,
                     Label::Hand(_) => 0.25,
@@ -79,8 +79,7 @@ impl Finder {
     ) -> Result<Vec<Detection>> {
         let Self::Joints(network) = self else { return self.search(picture, Scope::Whole) };
         let mut people = Vec::new();
-        // What a camera behind the driver sees of faces is mostly in the mirrors.
-        for face in largest_faces(faces).take(MAX_PEOPLE).filter(|_| view != View::Shoulder) {
+        for face in largest_faces(faces).take(MAX_PEOPLE) {
             people.extend(as_person(network.estimate(picture, Some(&face.rect))?));
         }
         if people.is_empty() {

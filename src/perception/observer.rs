@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::detection::suppress;
-use super::finders::{MAX_OVERLAP, Scope};
+use super::finders::{MAX_OVERLAP, MAX_PEOPLE, Scope};
 use super::occupant::{Occupant, most_prominent, occupants};
 use super::{
     Detection, Finder, Hand, HeadAngles, Label, Object, Observation, Presence, Seat, Tddfa, YuNet, hands,
@@ -15,6 +15,9 @@ use crate::{Result, View};
 
 /// What a picture's longer side is scaled to for finding faces. Those in a front seat are large.
 const FACE_SEARCH_SIDE: usize = 384;
+/// The side of the square that is searched for one head's face, in heads, and what it is scaled to.
+const AROUND_HEAD: f32 = 2.5;
+const HEAD_SEARCH_SIDE: usize = 128;
 /// Away from the wheel, where hands are expected, a weaker one is often a knob or a forearm.
 const MIN_LOOSE_HAND_SCORE: f32 = 0.35;
 /// In a face of fewer pixels, an eye is only a smudge.
@@ -63,7 +66,8 @@ impl Observer {
             Err(_) => return Ok(Observation { width, height, ..Observation::default() }),
         };
         let driver = index.map(|index| people.remove(index));
-        let (hands, wheel) = self.hands_and_wheel(picture, view, found?, wheel, driver.as_ref(), &people)?;
+        let (mut hands, wheel) =
+            self.hands_and_wheel(picture, view, found?, wheel, driver.as_ref(), &people)?;
         let unseen_head = hands
             .first()
             .map(|hand| Rect::around(hand.rect.centre(), 1.5 * hand.rect.size(), 1.5 * hand.rect.size()));
@@ -72,8 +76,10 @@ impl Observer {
         };
 
         let face = driver.and_then(|driver| driver.face);
-        let (of_face, objects) =
-            rayon::join(|| self.head_and_eyes(picture, face), || self.objects(picture, &head, &hands));
+        let (of_face, objects) = rayon::join(
+            || self.head_and_eyes(picture, face),
+            || self.look_closely(picture, &head, &mut hands),
+        );
         let (angles, eyes_shut) = of_face?;
         Ok(Observation {
             width,
@@ -91,10 +97,27 @@ impl Observer {
     }
 
     fn people(&self, picture: &Picture, view: View) -> Result<Vec<Occupant>> {
+        if view == View::Shoulder {
+            return self.people_from_behind(picture);
+        }
         let faces =
             self.face.as_ref().map_or(Ok(Vec::new()), |face| face.detect_at(picture, FACE_SEARCH_SIDE))?;
         let bodies = self.pose.as_ref().map(|pose| pose.people(picture, view, &faces)).transpose()?;
         Ok(occupants(view, bodies.as_deref(), &faces))
+    }
+
+    /// A face with no body is in a mirror, so faces are looked for only where bodies have heads.
+    fn people_from_behind(&self, picture: &Picture) -> Result<Vec<Occupant>> {
+        let Some(pose) = &self.pose else { return Ok(Vec::new()) };
+        let (bodies, mut faces) = (pose.people(picture, View::Shoulder, &[])?, Vec::new());
+        for Occupant { head, .. } in
+            occupants(View::Shoulder, Some(&bodies), &[]).into_iter().take(MAX_PEOPLE)
+        {
+            let region = Rect::around(head.centre(), AROUND_HEAD * head.size(), AROUND_HEAD * head.size());
+            let found = self.face.as_ref().map(|face| face.detect_in(picture, region, HEAD_SEARCH_SIDE));
+            faces.extend(found.transpose()?.unwrap_or_default());
+        }
+        Ok(occupants(View::Shoulder, Some(&bodies), &faces))
     }
 
     fn head_and_eyes(
@@ -141,13 +164,17 @@ impl Observer {
         Ok((hands, wheel))
     }
 
-    fn objects(&self, picture: &Picture, head: &Rect, hands: &[Hand]) -> Result<Vec<Object>> {
+    /// Finds the objects around the head and hands, and which hands only seem to be on the wheel.
+    fn look_closely(&self, picture: &Picture, head: &Rect, hands: &mut [Hand]) -> Result<Vec<Object>> {
         let Some(network) = &self.objects else { return Ok(Vec::new()) };
         let regions = hands::search_regions(head, hands).into_par_iter();
         let found = regions
             .map(|region| network.search(picture, Scope::Near(region)))
             .collect::<Result<Vec<_>>>()?
             .concat();
+        let labelled: Vec<_> = found.iter().map(|found| (network.label(found), found)).collect();
+        hands::release_free(hands, &labelled);
+
         let objects = suppress(found, MAX_OVERLAP).into_iter().filter_map(|found| {
             let Label::Object(kind) = network.label(&found) else { return None };
             Some(Object {

@@ -9,8 +9,9 @@ use super::HeadAngles;
 use crate::checkpoint::Checkpoint;
 use crate::error::in_file;
 use crate::frame::{Normalisation, Picture, Placement, Point, Rect};
-use crate::kernels::{Activation, on_workers};
+use crate::kernels::{Activation, computing_on};
 use crate::nn::{Conv, ConvSpec, Linear, Loader, Norm, Params, mean_of_rows};
+use crate::opaque::opaque_debug;
 use crate::{Error, Result};
 
 const SIDE: usize = 120;
@@ -74,6 +75,8 @@ pub struct Tddfa {
     device: Device,
 }
 
+opaque_debug!(Tddfa);
+
 impl Tddfa {
     /// Loads the authors' `mb05_120x120.pth` or `mb1_120x120.pth`.
     pub fn open(path: impl AsRef<Path>, device: &Device) -> Result<Self> {
@@ -113,7 +116,7 @@ impl Tddfa {
     /// From BGR pixels scaled to about -1 to 1, `(N, 120, 120, 3)`, to the standardised camera,
     /// shape and expression parameters, `(N, 62)`.
     pub fn forward(&self, input: &Tensor) -> Result<Tensor> {
-        on_workers(|| {
+        computing_on(&self.device, || {
             let features = self.layers.iter().try_fold(input.clone(), |x, layer| layer.forward(&x))?;
             Ok(self.head.forward(&mean_of_rows(&features.flatten(1, 2)?)?)?)
         })

@@ -2,15 +2,16 @@
 
 use std::path::Path;
 
-use candle_core::{Device, Tensor};
+use candle_core::{DType, Device, Tensor};
 
 use super::detection::{Detection, Keypoint, sigmoid, suppress};
 use crate::Result;
 use crate::checkpoint::Checkpoint;
 use crate::error::in_file;
 use crate::frame::{Normalisation, Picture, Placement, Point, Rect};
-use crate::kernels::{Activation, Geometry, max_pool, on_workers};
-use crate::nn::{Conv, ConvSpec, Loader, Norm, Params, upsample};
+use crate::kernels::{Activation, Geometry, computing_on, max_pool};
+use crate::nn::{Conv, ConvSpec, Loader, Norm, Params, download, upsample};
+use crate::opaque::opaque_debug;
 
 const STRIDES: [usize; 3] = [8, 16, 32];
 const WIDTH: usize = 64;
@@ -38,7 +39,10 @@ pub struct YuNet {
     device: Device,
 }
 
+opaque_debug!(YuNet);
+
 /// YuNet's undecoded output at one stride. Each is `(N, H / stride, W / stride, C)`.
+#[derive(Debug)]
 pub struct YuNetMaps {
     /// The logit of being a face.
     pub class: Tensor,
@@ -123,7 +127,7 @@ impl YuNet {
     /// From BGR pixels of 0 to 255, `(N, H, W, 3)` with sides that are multiples of 32, to the maps
     /// at strides 8, 16 and 32.
     pub fn forward(&self, input: &Tensor) -> Result<Vec<YuNetMaps>> {
-        on_workers(|| {
+        computing_on(&self.device, || {
             let mut x = self.first.forward(&self.stem.forward(input)?)?;
             let mut features = Vec::new();
             for (index, [first, second]) in self.stages.iter().enumerate() {
@@ -138,11 +142,12 @@ impl YuNet {
             for (level, feature) in self.levels.iter().rev().zip(features.into_iter().rev()) {
                 let merged = coarser.map_or(Ok(feature.clone()), |coarser| upsample(&coarser)? + feature)?;
                 let x = level.lateral.forward(&merged)?;
+                let map = |unit: &Unit| Ok::<_, crate::Error>(unit.forward(&x)?.to_dtype(DType::F32)?);
                 maps.push(YuNetMaps {
-                    class: level.class.forward(&x)?,
-                    object: level.object.forward(&x)?,
-                    rect: level.rect.forward(&x)?,
-                    landmarks: level.landmarks.forward(&x)?,
+                    class: map(&level.class)?,
+                    object: map(&level.object)?,
+                    rect: map(&level.rect)?,
+                    landmarks: map(&level.landmarks)?,
                 });
                 coarser = Some(x);
             }
@@ -160,20 +165,29 @@ impl YuNet {
     /// small faces.
     pub fn detect_at(&self, picture: &Picture, side: usize) -> Result<Vec<Detection>> {
         let (width, height) = picture.size();
-        let placement = Placement::padded(picture.bounds(), width.max(height).min(side), 32);
+        self.detect_in(picture, picture.bounds(), width.max(height).min(side))
+    }
+
+    /// The faces in a region, which may reach outside the picture, with its longer side scaled to `side`.
+    pub fn detect_in(&self, picture: &Picture, region: Rect, side: usize) -> Result<Vec<Detection>> {
+        let placement = Placement::padded(region, side, 32);
         let maps = self.forward(&picture.to_tensor(&placement, &PIXELS, &self.device)?)?;
+        let parts = maps.into_iter().flat_map(|maps| [maps.class, maps.object, maps.rect, maps.landmarks]);
         let mut faces = Vec::new();
-        for (maps, stride) in maps.iter().zip(STRIDES) {
-            decode(maps, stride as f32, &mut faces)?;
+        for (maps, stride) in download(&parts.collect::<Vec<_>>())?.as_chunks().0.iter().zip(STRIDES) {
+            decode(maps, placement.size.0 / stride, stride as f32, &mut faces);
         }
         Ok(suppress(faces, MAX_OVERLAP).into_iter().map(|face| face.placed(&placement)).collect())
     }
 }
 
-fn decode(maps: &YuNetMaps, stride: f32, faces: &mut Vec<Detection>) -> Result<()> {
-    let values = |map: &Tensor| map.flatten_all()?.to_vec1::<f32>();
-    let (rects, landmarks, columns) = (values(&maps.rect)?, values(&maps.landmarks)?, maps.class.dim(2)?);
-    for (cell, (class, object)) in values(&maps.class)?.into_iter().zip(values(&maps.object)?).enumerate() {
+fn decode(
+    [classes, objects, rects, landmarks]: &[Vec<f32>; 4],
+    columns: usize,
+    stride: f32,
+    faces: &mut Vec<Detection>,
+) {
+    for (cell, (&class, &object)) in classes.iter().zip(objects).enumerate() {
         // OpenCV's score. The authors' plain product loses four in ten drivers in profile.
         let score = (sigmoid(class) * sigmoid(object)).sqrt();
         if score > MIN_SCORE {
@@ -191,5 +205,4 @@ fn decode(maps: &YuNetMaps, stride: f32, faces: &mut Vec<Detection>) -> Result<(
             });
         }
     }
-    Ok(())
 }

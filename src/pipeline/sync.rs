@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use rayon::prelude::*;
+
 use super::{Rig, Tick, Track, Watcher, Window};
-use crate::frame::Frame;
+use crate::frame::{Frame, Picture};
 use crate::{Error, Model, PerView, Result, View};
 
 /// A tick waits for a late camera until the clock is this many ticks past it.
@@ -16,6 +18,17 @@ struct Stream {
     watcher: Watcher,
     track: Track,
     latest: Option<Tick>,
+    /// The picture of the latest tick, until it is looked at.
+    waiting: Option<Picture>,
+}
+
+impl Stream {
+    fn look(&mut self) -> Result<()> {
+        if let Some((tick, picture)) = self.latest.zip(self.waiting.take()) {
+            self.track.push(tick, self.watcher.see_picture(tick, picture)?);
+        }
+        Ok(())
+    }
 }
 
 /// Takes frames in about the order that they were taken, and gives a window for every tick.
@@ -35,7 +48,12 @@ impl Pipeline {
         let stream = |view| {
             Ok((
                 view,
-                Stream { watcher: Watcher::new(model, &rig, view)?, track: Track::default(), latest: None },
+                Stream {
+                    watcher: Watcher::new(model, &rig, view)?,
+                    track: Track::default(),
+                    latest: None,
+                    waiting: None,
+                },
             ))
         };
         Ok(Self { streams: rig.cameras.views().map(stream).collect::<Result<_>>()?, rig, clock: None })
@@ -51,8 +69,8 @@ impl Pipeline {
         self.advance(tick)?;
         // Later frames of the same tick are dropped here, and so are any that step back in time.
         if let Some(stream) = self.streams[view].as_mut().filter(|stream| stream.latest < Some(tick)) {
-            stream.track.push(tick, stream.watcher.see(tick, frame)?);
-            stream.latest = Some(tick);
+            stream.look()?;
+            (stream.waiting, stream.latest) = (Some(stream.watcher.picture(frame)?), Some(tick));
         }
         Ok(())
     }
@@ -68,19 +86,22 @@ impl Pipeline {
 
     /// The next window, once every camera has reached it or it has waited long enough. When
     /// `finishing`, nothing is waited for.
-    pub(crate) fn pop(&mut self, finishing: bool) -> Option<Window> {
-        let (next, now) = self.clock.as_mut()?;
+    pub(crate) fn pop(&mut self, finishing: bool) -> Result<Option<Window>> {
+        let Some((next, now)) = &mut self.clock else { return Ok(None) };
         let end = *next;
         let complete = self.streams.iter().all(|(_, stream)| stream.latest >= Some(end));
         let waited = now.0.checked_sub(end.0).is_some_and(|waited| finishing || waited >= PATIENCE as u64);
         if !complete && !waited {
-            return None;
+            return Ok(None);
         }
+        // Side by side, cameras keep the cores busier than their small networks do one after another.
+        let streams: Vec<_> = self.streams.iter_mut().map(|(_, stream)| stream).collect();
+        streams.into_par_iter().with_max_len(1).try_for_each(Stream::look)?;
         *next = end.next();
         let tracks = self.streams.iter_mut().map(|(view, stream)| {
             stream.track.forget_before(end);
             (view, stream.track.until(end))
         });
-        Some(Window { end, rig: self.rig, tracks: tracks.collect() })
+        Ok(Some(Window { end, rig: self.rig, tracks: tracks.collect() }))
     }
 }

@@ -72,8 +72,12 @@ impl Watcher {
 
     /// Looks at the frame of a tick. Ticks must rise from one call to the next.
     pub fn see(&mut self, tick: Tick, frame: &Frame) -> Result<Sighting> {
+        self.see_picture(tick, self.picture(frame)?)
+    }
+
+    /// The same for what [`Watcher::picture`] made of the frame.
+    pub(super) fn see_picture(&mut self, tick: Tick, picture: Picture) -> Result<Sighting> {
         on_workers(|| {
-            let picture = self.picture(frame)?;
             if let Some((_, sighting)) = self.still.as_ref().filter(|(still, _)| *still == picture) {
                 return Ok(sighting.clone());
             }
@@ -94,9 +98,11 @@ impl Watcher {
         })
     }
 
-    fn picture(&self, frame: &Frame) -> Result<Picture> {
-        let picture = self.camera.upright(frame)?;
-        Ok(if self.mirrors { picture.mirrored() } else { picture })
+    pub(super) fn picture(&self, frame: &Frame) -> Result<Picture> {
+        let upright = self.camera.upright(frame)?;
+        let picture = if self.mirrors { upright.mirrored() } else { upright };
+        picture.upload(self.model.device())?;
+        Ok(picture)
     }
 
     fn fault(&mut self, picture: &Picture) -> Option<Sighting> {

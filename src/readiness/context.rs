@@ -5,6 +5,7 @@ use candle_core::Tensor;
 use super::{Aggregation, HEADS, WIDTH};
 use crate::kernels::{Activation, layer_norm, linear};
 use crate::nn::{Attention, Init, Linear, Params, mean_of_rows, weigh_rows};
+use crate::opaque::opaque_debug;
 use crate::{Result, View};
 
 const VIEWS: usize = View::ALL.len();
@@ -14,6 +15,8 @@ pub struct ContextBlock {
     attention: Attention,
     aggregator: Aggregator,
 }
+
+opaque_debug!(ContextBlock);
 
 enum Aggregator {
     Mean,

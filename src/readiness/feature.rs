@@ -10,6 +10,7 @@ use crate::nn::{Attention, Gru, Linear, Params};
 const GRU_WIDTH: usize = 64;
 
 /// Follows the body, head and hands through the window, and weighs their features against each other.
+#[derive(Debug)]
 pub struct FeatureBlock {
     streams: Vec<(Stream, Linear, Gru)>,
     attention: Attention,

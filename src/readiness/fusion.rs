@@ -6,6 +6,7 @@ use super::{CLASSES, Fusion, HEADS, WIDTH, WINDOW};
 use crate::Result;
 use crate::kernels::concat_channels;
 use crate::nn::{Attention, Dropout, Linear, Params, mean_of_rows};
+use crate::opaque::opaque_debug;
 
 const HIDDEN: usize = 32;
 const DROPOUT: f32 = 0.5;
@@ -16,6 +17,8 @@ pub struct FusionBlock {
     hidden: Linear,
     classifier: Linear,
 }
+
+opaque_debug!(FusionBlock);
 
 enum Join {
     Concatenation(Linear),

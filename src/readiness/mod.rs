@@ -12,8 +12,9 @@ pub use self::context::ContextBlock;
 pub use self::feature::FeatureBlock;
 pub use self::fusion::FusionBlock;
 use crate::checkpoint::Tensors;
-use crate::kernels::on_workers;
+use crate::kernels::computing_on;
 use crate::nn::{Dropout, Linear, Loader, Params};
+use crate::opaque::opaque_debug;
 use crate::{Error, Result};
 
 /// The ticks in a window: the paper's N.
@@ -38,7 +39,10 @@ pub struct Batch {
 pub struct DriverNet {
     variant: Variant,
     blocks: Blocks,
+    device: Device,
 }
+
+opaque_debug!(DriverNet, variant);
 
 #[expect(clippy::large_enum_variant, reason = "a network has one")]
 enum Blocks {
@@ -62,7 +66,7 @@ impl DriverNet {
                 FusionBlock::load(&params.at("fusion"), fusion)?,
             ),
         };
-        Ok(Self { variant, blocks })
+        Ok(Self { variant, blocks, device: params.device().clone() })
     }
 
     /// How many learnt values a variant has.
@@ -83,7 +87,7 @@ impl DriverNet {
         let lacks = |what| Error::Invalid(format!("{} needs {what}, which the batch lacks", self.variant));
         let encodings = || batch.encodings.as_ref().ok_or_else(|| lacks("the encoder's features"));
         let streams = || batch.streams.as_ref().ok_or_else(|| lacks("the body, head and hands"));
-        on_workers(|| match &self.blocks {
+        computing_on(&self.device, || match &self.blocks {
             Blocks::Context(block, head) => Ok(head.forward(&block.forward(encodings()?)?.flatten_from(1)?)?),
             Blocks::Feature(block, head) => Ok(head.forward(&block.forward(streams()?)?.flatten_from(1)?)?),
             Blocks::Fused(context, feature, fusion) => {

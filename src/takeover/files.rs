@@ -6,13 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{Reading, Request};
 use crate::error::in_file;
-use crate::table::{Row, Table, plain};
-use crate::{Error, Result, file};
+use crate::table::{Row, Table};
+use crate::text::plain;
+use crate::{Decision, Error, Result, file};
 
 const NEEDED: [&str; 4] = ["time_s", "request", "driver_torque", "lateral_error_m"];
 const MAX_FAULTS: usize = 20;
-/// A decision stands for this long.
-const VALID_S: f64 = 0.3;
 
 /// Reads every row, and then fails with the faults of the first few bad ones.
 fn read_rows(table: &Table, mut read: impl FnMut(&Row) -> std::result::Result<(), String>) -> Result<()> {
@@ -123,6 +122,6 @@ impl Timeline {
     /// The decision that stood at a time, if one did.
     pub fn at(&self, time_s: f64) -> Option<&Observed> {
         let last = self.0.partition_point(|tick| tick.time_s <= time_s + 1e-6).checked_sub(1)?;
-        Some(&self.0[last]).filter(|tick| time_s - tick.time_s <= VALID_S)
+        Some(&self.0[last]).filter(|tick| time_s - tick.time_s <= Decision::VALID_FOR.as_secs_f64())
     }
 }

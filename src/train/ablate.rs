@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::stage::{Learnt, Split, log_odds, truths};
 use super::{Plan, Progress, Regime, Session};
 use crate::Result;
-use crate::learn::metrics::{Confusion, Spread};
+use crate::learn::metrics::{Confusion, Spread, median};
 use crate::learn::splits::{self, Member};
 use crate::nn::Loader;
 use crate::pipeline::batch;
@@ -73,7 +73,7 @@ impl Session<'_> {
                 parameters: DriverNet::parameters(variant)?,
                 measures: measures
                     .map(|measure| Spread::of(trials().filter_map(|trial| measure(&trial.confusion)))),
-                latency_ms: median(trials().map(|trial| trial.latency_ms).collect()),
+                latency_ms: median(trials().map(|trial| trial.latency_ms).collect()).unwrap_or_default(),
             })
         };
         (0..results[0].len()).map(row).collect()
@@ -147,12 +147,7 @@ impl Session<'_> {
             let start = Instant::now();
             network.log_odds(&one).map(|_| start.elapsed().as_secs_f64() * 1e3)
         };
-        let latency_ms = median((0..21).map(time).collect::<Result<_>>()?);
+        let latency_ms = median((0..21).map(time).collect::<Result<_>>()?).unwrap_or_default();
         Ok(Trial { row, confusion: Confusion::count(truths(fold).into_iter().zip(predictions)), latency_ms })
     }
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied().unwrap_or_default()
 }

@@ -2,12 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
 use crate::error::in_file;
-use crate::model::{Bundle, Role};
-use crate::pipeline::{Tick, Track};
-use crate::{Result, Rig, View, write_atomically};
+use crate::model::Role;
+use crate::pipeline::Tick;
+use crate::{Model, Result, Rig, View, write_atomically};
 
 pub(super) struct Cache {
     pub folder: PathBuf,
@@ -16,15 +18,11 @@ pub(super) struct Cache {
 }
 
 impl Cache {
-    pub(super) fn open(folder: &Path, bundle: &Bundle, folder_rate: f64) -> Result<Self> {
+    pub(super) fn open(folder: &Path, model: &Model, folder_rate: f64) -> Result<Self> {
         in_file(folder, || Ok(std::fs::create_dir_all(folder)?))?;
-        let mut common = Sha256::new_with_prefix(format!("{} {folder_rate}", env!("CARGO_PKG_VERSION")));
         // Training changes only the networks that read windows, which must not empty the cache.
-        for (_, network, roles) in
-            bundle.networks().filter(|(.., roles)| roles.iter().any(|&role| role < Role::Readiness))
-        {
-            common.update(format!("{roles:?} {}", network.digest()));
-        }
+        let watchers = model.digest_of(|role| role < Role::Readiness);
+        let common = Sha256::new_with_prefix(format!("{watchers} {folder_rate}"));
         Ok(Self { folder: folder.to_owned(), common })
     }
 
@@ -41,16 +39,14 @@ impl Cache {
         );
         self.folder.join(&key[..2]).join(&key[2..40])
     }
+}
 
-    /// `None` if it is not there or cannot be read, so that it is simply made again.
-    pub(super) fn load(path: &Path) -> Option<Track> {
-        postcard::from_bytes(&std::fs::read(path).ok()?).ok()
-    }
+/// `None` if it is not there or cannot be read, so that it is simply made again.
+pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    postcard::from_bytes(&std::fs::read(path).ok()?).ok()
+}
 
-    pub(super) fn store(path: &Path, track: &Track) -> Result<()> {
-        in_file(path, || Ok(path.parent().map_or(Ok(()), std::fs::create_dir_all)?))?;
-        write_atomically(path, |out| {
-            Ok(postcard::to_io(track, out).map(drop).map_err(std::io::Error::other)?)
-        })
-    }
+pub(crate) fn store(path: &Path, value: &impl Serialize) -> Result<()> {
+    in_file(path, || Ok(path.parent().map_or(Ok(()), std::fs::create_dir_all)?))?;
+    write_atomically(path, |out| Ok(postcard::to_io(value, out).map(drop).map_err(std::io::Error::other)?))
 }

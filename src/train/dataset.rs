@@ -12,6 +12,7 @@ use super::extract::Extractor;
 use super::source::{Kind, Source, content_hash};
 use super::{Entry, Manifest, Progress, Report, Spool, in_turns};
 use crate::error::{BadRow, in_file};
+use crate::opaque::opaque_debug;
 use crate::pipeline::{Tick, Track, Window};
 use crate::readiness::WINDOW;
 use crate::{Error, Model, PerView, Result, Rig, View, video};
@@ -64,6 +65,8 @@ pub struct Dataset {
     spool: Spool,
 }
 
+opaque_debug!(Dataset, name);
+
 impl Dataset {
     /// Checks every row and file of a manifest, and then runs the model's detectors and encoder on
     /// whatever the cache does not have yet.
@@ -80,7 +83,7 @@ impl Dataset {
         let contents: Vec<_> =
             sources.par_iter().map(|source| content_hash(&source.path)).collect::<Result<_>>()?;
         in_file(&manifest.path, || refuse_shared_recordings(&samples, &contents, &sources))?;
-        let cache = Cache::open(&settings.cache, model.bundle(), settings.folder_rate)?;
+        let cache = Cache::open(&settings.cache, model, settings.folder_rate)?;
 
         let mut digest = Sha256::new();
         // One job for each way that a recording is used, with its samples by their last tick.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::cache::Cache;
+use super::cache::{self, Cache};
 use super::source::{Kind, Source, read_observations};
 use crate::error::in_file;
 use crate::pipeline::{Sighting, Tick, Track, Watcher};
@@ -36,7 +36,7 @@ impl Extractor<'_> {
         let path = |end| self.cache.path(self.content, &self.rig, self.view, end);
         let mut missing = BTreeSet::new();
         for &end in ends {
-            match Cache::load(&path(end)) {
+            match cache::load(&path(end)) {
                 Some(track) => deliver(end, track)?,
                 None => drop(missing.insert(end)),
             }
@@ -45,7 +45,7 @@ impl Extractor<'_> {
             return Ok(());
         }
         self.watch(&missing, &mut |end, track| {
-            Cache::store(&path(end), &track).and_then(|()| deliver(end, track))
+            cache::store(&path(end), &track).and_then(|()| deliver(end, track))
         })
     }
 

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::error::{BadRow, in_file};
-use crate::table::{Row, Table, plain};
+use crate::table::{Row, Table};
+use crate::text::plain;
 use crate::{Error, Model, PerView, Result, Rig, View};
 
 /// One labelled moment.

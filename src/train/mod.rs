@@ -14,7 +14,7 @@
 
 mod ablate;
 mod activities;
-mod cache;
+pub(crate) mod cache;
 mod dataset;
 mod dmd;
 mod evaluate;

@@ -14,6 +14,7 @@ use crate::checkpoint::Tensors;
 use crate::learn::splits::{self, Member};
 use crate::model::{Architecture, Bundle, Network, Readiness, Role};
 use crate::monitor::guards::can_be_scored;
+use crate::opaque::opaque_debug;
 use crate::pipeline::Window;
 use crate::readiness::Variant;
 use crate::{Error, Model, Result};
@@ -43,6 +44,8 @@ pub struct Session<'a> {
     pub(super) report: Report<'a>,
     saved: Mutex<Vec<PathBuf>>,
 }
+
+opaque_debug!(Session<'_>, plan);
 
 impl<'a> Session<'a> {
     /// `data` must have been extracted with `model`.

@@ -10,9 +10,9 @@ use crate::error::in_file;
 use crate::frame::Point;
 use crate::perception::Presence;
 use crate::pipeline::Tick;
-use crate::train::content_hash;
+use crate::train::{cache, content_hash};
 use crate::video::Recording;
-use crate::{Decision, Model, Monitor, Result, Rig, Side, View, write_atomically};
+use crate::{Decision, Model, Monitor, Result, Rig, Side, View};
 
 const VIDEO: &str = "dcamera.mp4";
 const TICKS_PER_ROW: u64 = 5;
@@ -20,25 +20,15 @@ const TICKS_PER_ROW: u64 = 5;
 const JOINTS: usize = 11;
 
 /// The video is taken to start with the signals. Watching it is slow, so the result is kept.
-pub(super) fn watch(route: &Route, model: &Model, cache: &Path) -> Result<Series> {
+pub(super) fn watch(route: &Route, model: &Model, folder: &Path) -> Result<Series> {
     let video = route.file.part(VIDEO);
     if !video.exists() {
         return Ok(Series::default());
     }
-    let mut key = Sha256::new_with_prefix(content_hash(&video)? + env!("CARGO_PKG_VERSION"));
-    model.bundle().networks().for_each(|(_, network, _)| key.update(network.digest()));
-    let kept = cache.join(format!("cabin-{:.32x}", key.finalize()));
-
-    let rows = match std::fs::read(&kept).ok().and_then(|bytes| postcard::from_bytes(&bytes).ok()) {
-        Some(rows) => rows,
-        None => {
-            let rows = decide(&video, model)?;
-            write_atomically(&kept, |out| {
-                Ok(postcard::to_io(&rows, out).map(drop).map_err(std::io::Error::other)?)
-            })?;
-            rows
-        }
-    };
+    let key = Sha256::digest(content_hash(&video)? + &model.digest());
+    let kept = folder.join(format!("cabin-{key:.32x}"));
+    let decide = || decide(&video, model).and_then(|rows| cache::store(&kept, &rows).map(|()| rows));
+    let rows = cache::load(&kept).map_or_else(decide, Ok)?;
     let column = |column: usize| rows.iter().map(|(_, values)| values.get(column).copied()).collect();
     Ok(Series {
         times: rows.iter().map(|(time, _)| route.span().0 + time).collect(),

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::table::plain;
+use crate::text::plain;
 
 /// Each of a route's files, and its channels.
 pub(super) const FILES: [(&str, Range<usize>); 5] = [

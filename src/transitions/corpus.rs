@@ -9,6 +9,7 @@ use super::series::{Series, interpolate};
 use super::window::{Inputs, RATE, ROWS, SECONDS, STREAM_RATE, STREAM_ROWS, Window, first_row};
 use super::{Channel, Protocol, Report, Route, RouteFile, RouteName, Sample, cabin, for_each_route};
 use crate::error::{check_limit, in_file};
+use crate::opaque::opaque_debug;
 use crate::train::Spool;
 use crate::{Error, Model, Result};
 
@@ -68,6 +69,8 @@ pub struct Corpus {
     pub(super) streams: Vec<(String, usize)>,
     spool: Spool,
 }
+
+opaque_debug!(Corpus, protocol);
 
 impl Grid {
     fn store(series: &Series, wanted: impl Fn(usize) -> bool, rate: f64, spool: &Spool) -> Result<Self> {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::series::interpolate;
 use super::window::{RATE, ROWS, SECONDS, STREAM_ROWS, Window, first_row};
 use super::{Channel, Predictor};
+use crate::opaque::opaque_debug;
 use crate::{Error, Result};
 
 /// A signal that has been silent for longer than this is missing.
@@ -37,6 +38,8 @@ pub struct LivePredictor<'a> {
     /// The latest rows of each stream.
     streams: Vec<Vec<f32>>,
 }
+
+opaque_debug!(LivePredictor<'_>);
 
 impl<'a> LivePredictor<'a> {
     /// With no signals yet.

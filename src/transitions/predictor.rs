@@ -13,7 +13,8 @@ use super::window::{Inputs, Scaler, Window};
 use super::{Channel, Corpus, Measures, Protocol, RouteName, Sample};
 use crate::checkpoint::{self, Checkpoint, Tensors};
 use crate::error::in_file;
-use crate::nn::{Dropout, Loader};
+use crate::nn::{Dropout, Loader, likeliest};
+use crate::opaque::opaque_debug;
 use crate::{Error, Result};
 
 const KEY: &str = "drivernet-transitions";
@@ -48,6 +49,8 @@ pub struct Predictor {
     device: Device,
 }
 
+opaque_debug!(Predictor);
+
 /// What a predictor made of one window.
 #[derive(Clone, Debug)]
 pub struct Prediction<'a> {
@@ -67,9 +70,7 @@ impl Prediction<'_> {
 
     /// The likeliest class.
     pub fn class(&self) -> usize {
-        (0..self.probabilities.len())
-            .max_by(|&a, &b| self.probabilities[a].total_cmp(&self.probabilities[b]))
-            .unwrap_or(0)
+        likeliest(&self.probabilities)
     }
 }
 

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use crate::error::{check_limit, in_file};
-use crate::table::{Row, Table, plain};
+use crate::table::{Row, Table};
+use crate::text::plain;
 use crate::{Error, Result};
 
 const MAX_SECONDS: u64 = 48 * 3600;

@@ -11,7 +11,8 @@ use super::{
     Transition, for_each_route,
 };
 use crate::error::in_file;
-use crate::table::{Table, as_text, plain};
+use crate::table::{Table, as_text};
+use crate::text::plain;
 use crate::{Error, Result, write_atomically};
 
 const ROUTE: &str = "route_id,driver_id,vehicle_model";

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
-use drivernet::model::Network;
 use drivernet::train::{Entry, Manifest, content_hash};
 use drivernet::{Error, Model, Rig, write_atomically};
 use sha2::{Digest, Sha256};
@@ -57,9 +56,7 @@ pub fn run(
     let recordings: Vec<_> = recordings.into_iter().skip(index).step_by(count).collect();
     std::fs::create_dir_all(folder).with_context(|| folder.display().to_string())?;
 
-    let networks: Vec<_> =
-        model.bundle().networks().map(|(_, network, roles)| (roles, Network::digest(network))).collect();
-    let settings = format!("{} {networks:?} {} {policy:?}", env!("CARGO_PKG_VERSION"), cameras.rate.fps);
+    let settings = format!("{} {} {policy:?}", model.digest(), cameras.rate.fps);
     let (mut failed, mut skipped) = (manifest.faults.len(), 0);
     if failed > 0 {
         progress::failure(

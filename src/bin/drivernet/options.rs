@@ -1,12 +1,15 @@
 //! The options that every command takes.
 
+use std::fmt::Display;
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use drivernet::kernels::shared_between_threads;
 use drivernet::model::Bundle;
-use drivernet::{Device, Model};
+use drivernet::{Device, Model, Precision};
 
 use crate::output::{Format, Output};
 
@@ -19,6 +22,9 @@ pub struct Options {
     /// cpu, cuda:N or metal
     #[arg(long, global = true, default_value = "cpu")]
     device: DeviceName,
+    /// What convolutions are worked out in; f16 is for GPUs [default: f32]
+    #[arg(long, global = true, value_parser = one_of(&[Precision::F32, Precision::F16]))]
+    pub precision: Option<Precision>,
     /// Threads for the networks [default: one per core]
     #[arg(long, global = true, value_name = "N")]
     threads: Option<NonZeroU16>,
@@ -28,6 +34,16 @@ pub struct Options {
     /// Where to write [default: standard output]
     #[arg(short, long, global = true, value_name = "FILE")]
     pub output: Option<PathBuf>,
+}
+
+/// A parser for any of the library's `values`, by the name that it shows.
+pub fn one_of<T: Copy + Display + Send + Sync + 'static>(
+    values: &'static [T],
+) -> impl TypedValueParser<Value = T> {
+    let name = |value: &T| value.to_string().to_lowercase();
+    let find =
+        move |text: String| values.iter().copied().find(|value| name(value).eq_ignore_ascii_case(&text));
+    PossibleValuesParser::new(values.iter().map(name)).try_map(move |text| find(text).ok_or("it is unknown"))
 }
 
 #[derive(Clone, Copy)]
@@ -64,7 +80,9 @@ impl Options {
     pub fn device(&self) -> Result<Device> {
         let (feature, compiled, open): (_, _, &dyn Fn() -> _) = match self.device {
             DeviceName::Cpu => return Ok(Device::Cpu),
-            DeviceName::Cuda(index) => ("cuda", cfg!(feature = "cuda"), &move || Device::new_cuda(index)),
+            DeviceName::Cuda(index) => ("cuda", cfg!(feature = "cuda"), &move || {
+                Device::new_cuda(index).and_then(|device| shared_between_threads(&device))
+            }),
             DeviceName::Metal => ("metal", cfg!(feature = "metal"), &|| Device::new_metal(0)),
         };
         ensure!(compiled, "this build has no {feature} support; build it with --features {feature}");
@@ -82,10 +100,11 @@ impl Options {
 
     pub fn model(&self) -> Result<Model> {
         let device = self.device()?;
-        Ok(self
-            .model
-            .as_ref()
-            .map_or_else(|| Model::new(Bundle::embedded()?, &device), |path| Model::open_on(path, &device))?)
+        let model = Model::with_precision(self.bundle()?, &device, self.precision.unwrap_or_default());
+        match &self.model {
+            Some(path) => model.with_context(|| path.display().to_string()),
+            None => Ok(model?),
+        }
     }
 
     /// Fails if `output` is the model or one of `inputs`, under any name.

@@ -7,7 +7,7 @@ use drivernet::train::{Activities, Plan, Regime, Session};
 
 use crate::activities::RecogniserName;
 use crate::data::{DataArgs, ScheduleArgs};
-use crate::options::Options;
+use crate::options::{Options, one_of};
 use crate::output::Output;
 use crate::progress;
 
@@ -28,11 +28,11 @@ pub struct Args {
     #[arg(long)]
     inputs: Option<InputsName>,
     /// How the Context Block sums up the cameras [default: the model's, or conv1d]
-    #[arg(long)]
-    aggregation: Option<AggregationName>,
+    #[arg(long, value_parser = one_of(&Aggregation::ALL))]
+    aggregation: Option<Aggregation>,
     /// How the blocks are joined [default: the model's, or cf]
-    #[arg(long)]
-    fusion: Option<FusionName>,
+    #[arg(long, value_parser = one_of(&Fusion::ALL))]
+    fusion: Option<Fusion>,
     /// Train a recogniser of activities instead, on the manifest's `activity` column
     #[arg(long, value_name = "RECOGNISER", conflicts_with_all = ["only", "inputs", "aggregation", "fusion", "folds", "split_by"])]
     activities: Option<RecogniserName>,
@@ -76,29 +76,14 @@ enum InputsName {
     Paper,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum AggregationName {
-    Gap,
-    Ws,
-    Conv1d,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum FusionName {
-    Cf,
-    Af,
-    Caf,
-}
-
 impl Args {
     /// `usual` with whatever the options change.
     fn variant(&self, usual: Variant) -> Variant {
         let features =
             self.inputs.map(|name| [Features::EXTENDED, Features::PAPER][name as usize]).or(usual.features());
-        let aggregation =
-            self.aggregation.map(|name| Aggregation::ALL[name as usize]).or(usual.aggregation());
+        let aggregation = self.aggregation.or(usual.aggregation());
         let own_fusion = if let Variant::Fused(.., fusion) = usual { Some(fusion) } else { None };
-        let fusion = self.fusion.map(|name| Fusion::ALL[name as usize]).or(own_fusion);
+        let fusion = self.fusion.or(own_fusion);
         let (the_aggregation, the_features) =
             (aggregation.unwrap_or(Aggregation::Conv1d), features.unwrap_or(Features::EXTENDED));
         match (self.only, aggregation, features, fusion) {

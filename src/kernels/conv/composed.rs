@@ -1,6 +1,6 @@
 //! Convolution as one gather and one product of plain Candle ops, which also pass its gradients.
 
-use candle_core::{Result, Tensor};
+use candle_core::{DType, Result, Tensor};
 
 use super::{Filter, Groups};
 use crate::kernels::gather;
@@ -16,7 +16,10 @@ pub(super) fn convolve(input: &Tensor, arranged: &Tensor, filter: &Filter, sweep
     let windows = gather::windows(input, sweep, 0.0)?;
     let sums = match filter.groups {
         Groups::Dense => windows.flatten_from(1)?.matmul(arranged)?,
-        Groups::Depthwise => windows.broadcast_mul(arranged)?.sum(1)?,
+        // Candle sums f16 in f16.
+        Groups::Depthwise => {
+            windows.broadcast_mul(arranged)?.to_dtype(DType::F32)?.sum(1)?.to_dtype(input.dtype())?
+        }
     };
     sums.reshape(sweep.output_shape(filter.outputs))
 }

@@ -1,7 +1,7 @@
 //! Depthwise convolution: each vector of channels is its own small sum over the window.
 
 use super::Filter;
-use super::epilogue::Epilogue;
+use super::epilogue::{Epilogue, specialised};
 use crate::kernels::buffer::Aligned;
 use crate::kernels::geometry::{Geometry, Sweep, for_each_tap};
 use crate::kernels::simd::{InstructionSet, Simd};
@@ -70,9 +70,15 @@ impl Depthwise<'_> {
     /// The geometry must be `Geometry::square(3, STRIDE)`, and `task` this thread's.
     #[inline(always)]
     #[expect(clippy::needless_range_loop, reason = "constant indices are what gets unrolled")]
-    unsafe fn slide<S: Simd, const STRIDE: usize>(&self, simd: S, task: usize, [sample, t, y]: [usize; 3]) {
+    unsafe fn slide<S: Simd, const STRIDE: usize>(
+        &self,
+        simd: S,
+        epilogue: Epilogue,
+        task: usize,
+        [sample, t, y]: [usize; 3],
+    ) {
         let Sweep { channels, input: [_, height, width], output: [.., outputs], .. } = *self.sweep;
-        let (zero, epilogue, inside) = (simd.splat(0.0), self.epilogue, self.sweep.taps_inside(1, y));
+        let (zero, inside) = (simd.splat(0.0), self.sweep.taps_inside(1, y));
         // A row of padding is read as its neighbour, with weights of zero.
         let rows = [0, 1, 2].map(|dy| {
             self.sweep.input_row_start(sample, t, (y * STRIDE + dy).clamp(1, height) - 1) * channels
@@ -181,8 +187,12 @@ impl Tasks for Depthwise<'_> {
         // SAFETY: the geometry is what each call needs, and the task is this thread's.
         unsafe {
             match self.sweep.geometry {
-                geometry if geometry == Geometry::square(3, 1) => self.slide::<S, 1>(simd, task, row),
-                geometry if geometry == Geometry::square(3, 2) => self.slide::<S, 2>(simd, task, row),
+                geometry if geometry == Geometry::square(3, 1) => {
+                    specialised!(self.epilogue, epilogue => self.slide::<S, 1>(simd, epilogue, task, row));
+                }
+                geometry if geometry == Geometry::square(3, 2) => {
+                    self.slide::<S, 2>(simd, self.epilogue, task, row)
+                }
                 geometry if geometry == Geometry::square(5, 1) => self.strips::<S, 1>(simd, task, row),
                 geometry if geometry == Geometry::square(5, 2) => self.strips::<S, 2>(simd, task, row),
                 _ => self.any_window(simd, task, row),

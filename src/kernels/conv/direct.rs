@@ -153,11 +153,14 @@ impl Tasks for Direct<'_> {
                     // SAFETY: every window lies inside the padded input, the panel has a row for
                     // each of its values, and the scratch holds whole tiles.
                     unsafe { tile.multiply(simd) };
+                    if tap + 1 == windows.end_tap && first_run + runs.count == height {
+                        let first = first_pixel + index * TILE_ROWS;
+                        let finished = first..first + tile.rows_used.min(TILE_ROWS);
+                        // SAFETY: these sums are whole, and are this task's part of the output.
+                        unsafe { self.epilogue.store_panel(simd, tile.sums, finished, &panel) };
+                    }
                 }
             }
         }
-
-        // SAFETY: these sums were written above, and are this task's part of the output.
-        unsafe { self.epilogue.store_panel(simd, sums, first_pixel..first_pixel + pixels, &panel) };
     }
 }

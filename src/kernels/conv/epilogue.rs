@@ -49,6 +49,29 @@ pub(super) struct Epilogue<'a> {
     pub channels: usize,
 }
 
+/// Compiles `$body` apart for each of the usual epilogues, so that it does not choose among them
+/// at every vector.
+macro_rules! specialised {
+    ($any:expr, $epilogue:ident => $body:expr) => {
+        specialised!($any, $epilogue => $body, for Identity Relu Relu6 Silu)
+    };
+    ($any:expr, $epilogue:ident => $body:expr, for $($usual:ident)*) => {
+        match ($any.residual, $any.fusion.activation) {
+            $((None, $crate::kernels::Activation::$usual) => {
+                let activation = $crate::kernels::Activation::$usual;
+                let fusion = $crate::kernels::Fusion { activation, ..$any.fusion };
+                let $epilogue = Epilogue { residual: None, fusion, ..$any };
+                $body
+            })*
+            _ => {
+                let $epilogue = $any;
+                $body
+            }
+        }
+    };
+}
+pub(super) use specialised;
+
 impl Epilogue<'_> {
     /// Asks for the memory that storing this pixel and channel will need.
     #[inline(always)]
@@ -72,20 +95,17 @@ impl Epilogue<'_> {
         pixels: Range<usize>,
         panel: &Panel,
     ) {
-        for (row, pixel) in pixels.enumerate() {
-            for vector in 0..panel.width / S::LANES {
-                let column = vector * S::LANES;
-                // SAFETY: the caller vouches for both.
-                unsafe {
-                    self.store(
-                        simd,
-                        simd.load(sums.add(row * panel.width + column)),
-                        pixel,
-                        panel.columns.start + column,
-                    )
-                };
+        specialised!(self, epilogue => {
+            for column in (0..panel.width).step_by(S::LANES) {
+                for (row, pixel) in pixels.clone().enumerate() {
+                    // SAFETY: the caller vouches for both.
+                    unsafe {
+                        let sums = simd.load(sums.add(row * panel.width + column));
+                        epilogue.store(simd, sums, pixel, panel.columns.start + column);
+                    }
+                }
             }
-        }
+        });
     }
 
     /// Finishes and stores the sums of one pixel from `channel` on. Lanes past the last channel

@@ -3,8 +3,9 @@
 use candle_core::{CpuStorage, CustomOp2, Layout, Result, Shape, Tensor};
 use rayon::prelude::*;
 
+use super::cpu::{Call, Kernel};
 use super::padding::Padded;
-use super::{Call, Filter, Fusion, Groups, Kernel, composed};
+use super::{Filter, Fusion, Groups, composed};
 use crate::kernels::buffer::{Output, Scratch};
 use crate::kernels::geometry::{Geometry, Sweep};
 use crate::kernels::matmul::{Panels, Runs, TILE_ROWS, Tile, share_of_upcoming};
@@ -37,6 +38,10 @@ pub(super) fn on_instructions(
     }
 }
 
+fn bare(kernel: &Kernel, sweep: Sweep, input: &[f32]) -> (CpuStorage, Shape) {
+    Call { kernel, sweep, fusion: Fusion::default(), parts: &[input], residual: None }.into_storage()
+}
+
 #[derive(Clone, Copy)]
 struct Trainable {
     set: InstructionSet,
@@ -57,7 +62,7 @@ impl CustomOp2 for Trainable {
         weight_layout: &Layout,
     ) -> Result<(CpuStorage, Shape)> {
         let kernel = &Kernel::new(self.set, &self.filter, values(weight, weight_layout)?, &[]);
-        Ok(Call { kernel, sweep: self.sweep, fusion: Fusion::default() }.run(values(input, layout)?, None))
+        Ok(bare(kernel, self.sweep, values(input, layout)?))
     }
 
     fn bwd(
@@ -104,7 +109,7 @@ impl CustomOp2 for InputGradient {
         let spread = (stride != [1; 3]).then(|| spread_by_stride(gradient, &sweep, size, forward.outputs));
         let sweep = filter.sweep(&[sweep.batch, size[0], size[1], size[2], forward.outputs])?;
         let kernel = &Kernel::new(set, &filter, &turn_around(weight, &forward), &[]);
-        Ok(Call { kernel, sweep, fusion: Fusion::default() }.run(spread.as_deref().unwrap_or(gradient), None))
+        Ok(bare(kernel, sweep, spread.as_deref().unwrap_or(gradient)))
     }
 }
 

@@ -3,6 +3,7 @@
 //! Weights arrive as PyTorch stores them, `(out, in, [[T,] H,] W)`.
 
 mod composed;
+mod cpu;
 mod depthwise;
 mod direct;
 mod epilogue;
@@ -13,19 +14,15 @@ mod pointwise;
 mod tests;
 mod winograd;
 
-use std::sync::OnceLock;
+use candle_core::{Result, Tensor, bail};
 
-use candle_core::{CpuStorage, CustomOp1, CustomOp2, Layout, Result, Shape, Tensor, bail};
-
-use self::epilogue::Epilogue;
+use self::cpu::{Call, Kernel};
 pub use self::epilogue::{Fusion, Residual};
 pub use self::gradient::conv_with_gradients;
-use super::buffer::{Aligned, Output};
 use super::geometry::{Geometry, Sweep};
-use super::matmul::Panels;
-use super::profile::timed;
-use super::simd::{InstructionSet, MAX_LANES};
-use super::{concat_channels, has_kernel, values, with_all_values};
+use super::simd::InstructionSet;
+use super::{concat_channels, gpu, has_kernel, with_all_values, with_values};
+use crate::opaque::opaque_debug;
 
 /// Which input channels each output channel reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,9 +71,15 @@ pub struct PackedConv {
     backend: Backend,
 }
 
+opaque_debug!(PackedConv, filter, fusion);
+
 enum Backend {
-    Kernel(Kernel),
-    Composed { weight: Tensor, bias: Tensor },
+    Cpu(Kernel),
+    /// For the composed version and the GPU kernels, which give outputs in their precision.
+    Tensors {
+        weight: Tensor,
+        bias: Tensor,
+    },
 }
 
 impl PackedConv {
@@ -92,7 +95,7 @@ impl PackedConv {
         Self::with_instructions(set, weight, bias, geometry, groups, fusion)
     }
 
-    /// Like [`PackedConv::new`] on one instruction set, or with none on plain Candle ops.
+    /// Like [`PackedConv::new`] on one instruction set, or with none as on a GPU.
     pub fn with_instructions(
         set: Option<InstructionSet>,
         weight: &Tensor,
@@ -106,13 +109,10 @@ impl PackedConv {
             bail!("{} output channels got a bias of shape {:?}", filter.outputs, bias.dims());
         }
         let backend = match set {
-            Some(set) => Backend::Kernel(Kernel::new(
-                set,
-                &filter,
-                &weight.flatten_all()?.to_vec1()?,
-                &bias.to_vec1()?,
-            )),
-            None => Backend::Composed {
+            Some(set) => {
+                Backend::Cpu(Kernel::new(set, &filter, &weight.flatten_all()?.to_vec1()?, &bias.to_vec1()?))
+            }
+            None => Backend::Tensors {
                 weight: composed::arrange(&weight.detach(), &filter)?,
                 bias: bias.detach(),
             },
@@ -123,39 +123,23 @@ impl PackedConv {
     /// Convolves tensors as if they were joined along their channels. On the CPU a pointwise
     /// convolution reads them where they are.
     pub fn forward_joined(&self, parts: &[Tensor]) -> Result<Tensor> {
-        let (Backend::Kernel(kernel), [first, ..]) = (&self.backend, parts) else {
-            return self.forward(&concat_channels(parts)?, None);
+        let pixels = parts.first().and_then(|first| first.dims().split_last()).map(|(_, pixels)| pixels);
+        let fits = |part: &Tensor| {
+            !part.track_op()
+                && part.elem_count() > 0
+                && part.dims().split_last().map(|(_, own)| own) == pixels
         };
-        let pixels = |part: &Tensor| part.dims().split_last().map(|(_, pixels)| pixels.to_vec());
-        let fits = |part: &Tensor| !part.track_op() && part.elem_count() > 0 && pixels(part) == pixels(first);
-        let (Weights::Dense { direct, .. }, Some(pixels), true) = (
-            &kernel.weights,
-            pixels(first),
-            parts.iter().all(fits) && self.filter.geometry == Geometry::POINT,
-        ) else {
+        let is_pointwise = self.filter.geometry == Geometry::POINT && self.filter.groups == Groups::Dense;
+        let (Backend::Cpu(kernel), Some(pixels), true) =
+            (&self.backend, pixels, is_pointwise && parts.iter().all(fits))
+        else {
             return self.forward(&concat_channels(parts)?, None);
         };
         let channels = parts.iter().map(|part| part.dims()[pixels.len()]).sum();
-        let sweep = self.filter.sweep(&[pixels, vec![channels]].concat())?;
-        let shape = sweep.output_shape(self.filter.outputs);
-        let convolve = |parts: &[&[f32]]| {
-            // SAFETY: the parts have the sweep's pixels, and together the weights' channels.
-            let fill = |output| unsafe {
-                pointwise::convolve(
-                    direct,
-                    sweep.output_pixels(),
-                    parts,
-                    kernel.epilogue(self.fusion, None, output),
-                )
-            };
-            // SAFETY: the kernel stores every channel of every pixel.
-            Ok(unsafe { Output::collect(shape.elem_count(), fill) })
-        };
-        let output = timed(
-            || sweep.describe("pointwise", channels, kernel.outputs),
-            || with_all_values(parts, convolve),
-        )?;
-        Tensor::from_vec(output, shape, first.device())
+        let sweep = self.filter.sweep(&[pixels, &[channels]].concat())?;
+        with_all_values(parts, |parts| {
+            Call { kernel, sweep, fusion: self.fusion, parts, residual: None }.into_tensor()
+        })
     }
 
     /// Convolves `input`, and adds `residual`, which has the output's shape.
@@ -170,132 +154,27 @@ impl PackedConv {
         if let Some(residual) = residual.filter(|residual| residual.shape() != &shape) {
             bail!("an output of shape {shape:?} got a residual of shape {:?}", residual.shape());
         }
+        let Self { filter, fusion, .. } = *self;
         match &self.backend {
-            Backend::Composed { weight, bias } => {
-                let sums = composed::convolve(input, weight, &self.filter, &sweep)?;
-                self.fusion.apply(&sums.broadcast_add(bias)?, residual)
-            }
-            Backend::Kernel(kernel) => {
-                let call = Call { kernel, sweep, fusion: self.fusion };
-                match residual {
-                    Some(residual) => input.contiguous()?.apply_op2_no_bwd(&residual.contiguous()?, &call),
-                    None => input.contiguous()?.apply_op1_no_bwd(&call),
+            Backend::Cpu(kernel) => with_values([input, residual.unwrap_or(input)], |[input, added]| {
+                Call { kernel, sweep, fusion, parts: &[input], residual: residual.map(|_| added) }
+                    .into_tensor()
+            }),
+            Backend::Tensors { weight, bias } => {
+                let input = &input.to_dtype(weight.dtype())?;
+                let residual = residual.map(|residual| residual.to_dtype(weight.dtype())).transpose()?;
+                if gpu::takes(&[input]) {
+                    return gpu::convolve(
+                        [input, weight, bias],
+                        residual.as_ref(),
+                        &sweep,
+                        filter.groups,
+                        fusion,
+                    );
                 }
+                let sums = composed::convolve(input, weight, &filter, &sweep)?;
+                fusion.apply(&sums.broadcast_add(bias)?, residual.as_ref())
             }
         }
-    }
-}
-
-/// Weights and bias, laid out for one instruction set.
-struct Kernel {
-    outputs: usize,
-    /// Padded, so that its last vector can be loaded whole.
-    bias: Aligned,
-    weights: Weights,
-}
-
-enum Weights {
-    /// Winograd's weights are four times the size, so they wait for an input that they pay on.
-    Dense {
-        direct: Panels,
-        winograd: OnceLock<Panels>,
-    },
-    Depthwise(depthwise::Weights),
-}
-
-impl Kernel {
-    /// An empty `bias` is all zeros.
-    fn new(set: InstructionSet, filter: &Filter, weight: &[f32], bias: &[f32]) -> Self {
-        let weights = match filter.groups {
-            Groups::Dense => {
-                Weights::Dense { direct: direct::pack(set, filter, weight), winograd: OnceLock::new() }
-            }
-            Groups::Depthwise => Weights::Depthwise(depthwise::Weights::new(set, filter, weight)),
-        };
-        let mut padded = Aligned::zeros(filter.outputs + MAX_LANES);
-        padded[..bias.len()].copy_from_slice(bias);
-        Self { outputs: filter.outputs, bias: padded, weights }
-    }
-
-    fn epilogue<'a>(&'a self, fusion: Fusion, residual: Option<&'a [f32]>, output: Output) -> Epilogue<'a> {
-        Epilogue { bias: &self.bias, residual, fusion, output, channels: self.outputs }
-    }
-}
-
-/// A kernel and an input size that [`Filter::sweep`] accepted for it.
-struct Call<'a> {
-    kernel: &'a Kernel,
-    sweep: Sweep,
-    fusion: Fusion,
-}
-
-impl Call<'_> {
-    fn run(&self, input: &[f32], residual: Option<&[f32]>) -> (CpuStorage, Shape) {
-        let Self { kernel, ref sweep, fusion } = *self;
-        let shape = sweep.output_shape(kernel.outputs);
-        assert_eq!(input.len(), sweep.input_pixels() * sweep.channels);
-        assert!(residual.is_none_or(|residual| residual.len() == shape.elem_count()));
-
-        let fill = |output| {
-            let epilogue = kernel.epilogue(fusion, residual, output);
-            // SAFETY: the weights were packed for this sweep, and the lengths are checked above.
-            unsafe {
-                match &kernel.weights {
-                    Weights::Depthwise(weights) => depthwise::convolve(weights, sweep, input, epilogue),
-                    Weights::Dense { direct, .. } if sweep.geometry == Geometry::POINT => {
-                        pointwise::convolve(direct, sweep.output_pixels(), &[input], epilogue);
-                    }
-                    Weights::Dense { direct, winograd } if winograd::pays(sweep, kernel.outputs) => {
-                        // Not `get_or_init`: a rayon thread that waits inside it can steal a job
-                        // that enters it again.
-                        let weights = winograd.get().unwrap_or_else(|| {
-                            let transformed = winograd::transform_weights(direct, sweep);
-                            winograd.get_or_init(|| transformed)
-                        });
-                        winograd::convolve(weights, sweep, input, epilogue);
-                    }
-                    Weights::Dense { direct, .. } => direct::convolve(direct, sweep, input, epilogue),
-                }
-            }
-        };
-        // SAFETY: each algorithm stores every channel of every pixel.
-        let convolve = || unsafe { Output::collect(shape.elem_count(), fill) };
-        (CpuStorage::F32(timed(|| self.describe(), convolve)), shape)
-    }
-
-    fn describe(&self) -> (String, usize) {
-        let (sweep, outputs) = (&self.sweep, self.kernel.outputs);
-        match self.kernel.weights {
-            Weights::Depthwise(_) => sweep.describe("depthwise", 1, outputs),
-            _ if sweep.geometry == Geometry::POINT => sweep.describe("pointwise", sweep.channels, outputs),
-            _ if winograd::pays(sweep, outputs) => sweep.describe("winograd", sweep.channels, outputs),
-            _ => sweep.describe("direct", sweep.channels, outputs),
-        }
-    }
-}
-
-impl CustomOp1 for Call<'_> {
-    fn name(&self) -> &'static str {
-        "conv"
-    }
-
-    fn cpu_fwd(&self, input: &CpuStorage, layout: &Layout) -> Result<(CpuStorage, Shape)> {
-        Ok(self.run(values(input, layout)?, None))
-    }
-}
-
-impl CustomOp2 for Call<'_> {
-    fn name(&self) -> &'static str {
-        "conv-residual"
-    }
-
-    fn cpu_fwd(
-        &self,
-        input: &CpuStorage,
-        layout: &Layout,
-        residual: &CpuStorage,
-        residual_layout: &Layout,
-    ) -> Result<(CpuStorage, Shape)> {
-        Ok(self.run(values(input, layout)?, Some(values(residual, residual_layout)?)))
     }
 }

@@ -6,7 +6,7 @@ use crate::kernels::matmul::{Panels, Runs, TILE_ROWS, Tile, share_of_upcoming};
 use crate::kernels::simd::Simd;
 use crate::kernels::tasks::{Tasks, run_all};
 
-/// A task's sums stay in the first-level cache.
+/// A task's input stays in the cache for the next panel.
 const MAX_TILES: usize = 16;
 
 /// # Safety
@@ -14,6 +14,7 @@ const MAX_TILES: usize = 16;
 /// have rows. The epilogue must have those pixels, and a channel for each column of the weights.
 pub(super) unsafe fn convolve(weights: &Panels, pixels: usize, parts: &[&[f32]], epilogue: Epilogue) {
     let group_pixels = weights.rows_per_task(pixels, MAX_TILES);
+    let parts: &Vec<_> = &parts.iter().map(|&part| (part, part.len() / pixels)).collect();
     run_all(weights.set, &Pointwise { weights, pixels, parts, epilogue, group_pixels });
 }
 
@@ -21,7 +22,8 @@ pub(super) unsafe fn convolve(weights: &Panels, pixels: usize, parts: &[&[f32]],
 struct Pointwise<'a> {
     weights: &'a Panels,
     pixels: usize,
-    parts: &'a [&'a [f32]],
+    /// Each with its channels.
+    parts: &'a [(&'a [f32], usize)],
     epilogue: Epilogue<'a>,
     group_pixels: usize,
 }
@@ -36,15 +38,14 @@ impl Tasks for Pointwise<'_> {
         let panel = self.weights.panel(task % self.weights.count());
         let start = task / self.weights.count() * self.group_pixels;
         let end = self.pixels.min(start + self.group_pixels);
-        let mut scratch = Scratch::new(self.group_pixels * panel.width);
+        let mut scratch = Scratch::new(TILE_ROWS * panel.width);
         let sums = scratch.as_mut_ptr();
 
-        let mut weights = panel.values;
-        for (index, part) in self.parts.iter().enumerate() {
-            let channels = part.len() / self.pixels;
-            let block;
-            (block, weights) = weights.split_at(channels * panel.width);
-            for first in (start..end).step_by(TILE_ROWS) {
+        for first in (start..end).step_by(TILE_ROWS) {
+            let mut weights = panel.values;
+            for (index, &(part, channels)) in self.parts.iter().enumerate() {
+                let block;
+                (block, weights) = weights.split_at(channels * panel.width);
                 let tile = Tile {
                     rows: std::array::from_fn(|row| {
                         part.as_ptr().wrapping_add((first + row).min(end - 1) * channels)
@@ -53,7 +54,7 @@ impl Tasks for Pointwise<'_> {
                     runs: Runs { count: 1, len: channels, stride: 0, step: 1 },
                     weights: block.as_ptr(),
                     width: panel.width,
-                    sums: sums.wrapping_add((first - start) * panel.width),
+                    sums,
                     accumulate: index > 0,
                     upcoming: share_of_upcoming(
                         weights.as_ptr(),
@@ -63,11 +64,12 @@ impl Tasks for Pointwise<'_> {
                     ),
                 };
                 // SAFETY: the rows are pixels of the part, the block has a row for each of its
-                // channels, and the scratch holds whole tiles.
+                // channels, and the scratch holds a tile.
                 unsafe { tile.multiply(simd) };
             }
+            // Stored at once, so that waiting for the output's memory overlaps the next tile.
+            // SAFETY: these sums were written above, and are this task's part of the output.
+            unsafe { self.epilogue.store_panel(simd, sums, first..end.min(first + TILE_ROWS), &panel) };
         }
-        // SAFETY: these sums were written above, and are this task's part of the output.
-        unsafe { self.epilogue.store_panel(simd, sums, start..end, &panel) };
     }
 }

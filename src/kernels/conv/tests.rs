@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use super::*;
 use crate::kernels::Activation;
 use crate::kernels::geometry::strategy::geometry_and_input;
-use crate::kernels::testing::{assert_close, assert_same_gradients, flat, noise, seeded};
+use crate::kernels::testing::{assert_close, assert_same_gradients, assert_same_on_gpu, flat, noise, seeded};
 
 #[derive(Clone, Debug)]
 struct Problem {
@@ -103,6 +103,18 @@ proptest! {
         for set in InstructionSet::available() {
             assert_close(&problem.run(Some(set), fusion, residual), &expected, 1e-5);
         }
+    }
+
+    #[test]
+    #[ignore = "needs a GPU or a C++ compiler"]
+    fn gpu_kernels_equal_the_composed_version(problem in any_problem(), fusion in any_fusion(), adds: bool) {
+        let filter = Filter::new(&problem.weight(), problem.geometry, problem.groups).unwrap();
+        let (sweep, expected) = (filter.sweep(&problem.input).unwrap(), problem.run(None, fusion, adds));
+        let weight = composed::arrange(&problem.weight(), &filter).unwrap();
+        let inputs = [&noise(&problem.input, 4), &weight, &noise(problem.outputs, 2), &noise(expected.shape(), 3)];
+        assert_same_on_gpu(inputs, &expected, |[input, weight, bias, residual]| {
+            gpu::convolve([input, weight, bias], adds.then_some(residual), &sweep, problem.groups, fusion)
+        });
     }
 }
 

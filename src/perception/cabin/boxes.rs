@@ -11,6 +11,7 @@ use crate::perception::{Detection, Search};
 const VALUES: usize = 5;
 
 /// A one-stage detector like YOLO. Each class has its own box, as a hand and what it holds share a cell.
+#[derive(Debug)]
 pub struct CabinDetector(CabinNet);
 
 impl CabinDetector {

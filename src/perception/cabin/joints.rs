@@ -18,6 +18,7 @@ const PLACE_RADIUS: f32 = 1.5;
 const SCORE_RADIUS: f32 = 2.5;
 
 /// Finds the joints of one person. A cabin has few, so it looks at each by their face.
+#[derive(Debug)]
 pub struct CabinPose(CabinNet);
 
 impl CabinPose {

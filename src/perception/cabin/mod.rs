@@ -5,7 +5,7 @@ mod boxes;
 mod joints;
 mod layout;
 
-use candle_core::{Device, Tensor};
+use candle_core::{DType, Device, Tensor};
 
 pub use self::boxes::CabinDetector;
 pub use self::joints::CabinPose;
@@ -13,8 +13,9 @@ use self::layout::BlockLayout;
 pub use self::layout::CabinLayout;
 use crate::Result;
 use crate::frame::{Normalisation, Picture, Placement, Point};
-use crate::kernels::on_workers;
+use crate::kernels::computing_on;
 use crate::nn::{Conv, ConvSpec, Params, upsample};
+use crate::opaque::opaque_debug;
 
 /// The pixels of the input that one cell of the output covers, each way.
 const STRIDE: usize = 8;
@@ -31,6 +32,8 @@ pub struct CabinNet {
     pixels: Normalisation,
     device: Device,
 }
+
+opaque_debug!(CabinNet);
 
 struct Block {
     units: Vec<Conv>,
@@ -94,7 +97,7 @@ impl CabinNet {
 
     /// From normalised RGB, `(N, H, W, 3)` with sides that are multiples of 32, to `(N, H / 8, W / 8, C)`.
     pub fn forward(&self, input: &Tensor) -> Result<Tensor> {
-        on_workers(|| {
+        computing_on(&self.device, || {
             let (mut x, mut levels) = (input.clone(), Vec::new());
             for (index, block) in self.backbone.iter().enumerate() {
                 x = block.forward(&x)?;
@@ -106,7 +109,7 @@ impl CabinNet {
             for (merge, finer) in self.merges.iter().zip(levels.iter().rev()) {
                 merged = merge.forward_adding(&upsample(&merged)?, Some(finer))?;
             }
-            self.head.iter().try_fold(merged, |x, block| block.forward(&x))
+            Ok(self.head.iter().try_fold(merged, |x, block| block.forward(&x))?.to_dtype(DType::F32)?)
         })
     }
 

@@ -113,19 +113,22 @@ fn anchored_keypoints(params: &Params, width: usize, outputs: usize, deep: bool)
 }
 
 impl Level {
-    pub(super) fn forward(&self, x: &[Tensor]) -> Result<Candidates<'_>> {
+    /// The undecoded output, `(N, rows, columns, C)`.
+    pub(super) fn forward(&self, x: &[Tensor]) -> Result<Tensor> {
         let mut outputs =
             self.branches.iter().map(|branch| in_turn(branch, x)).collect::<Result<Vec<_>>>()?;
-        let (batch, rows, columns, _) = outputs[0].dims4()?;
         if self.anchors.is_empty() {
             outputs[0] = softmax_mean(&outputs[0], BINS)?;
         }
         // An anchored head's channels are joined first and only then divided among the anchors, even
         // though that gives the first anchor some of the others' box channels as keypoints.
-        let joined = concat_channels(&outputs)?;
-        let anchors = self.anchors.len().max(1);
-        let width = joined.dim(3)? / anchors;
-        let values = joined.to_dtype(candle_core::DType::F32)?.flatten_all()?.to_vec1()?;
+        Ok(concat_channels(&outputs)?)
+    }
+
+    /// `values` are those of `output`.
+    pub(super) fn candidates(&self, output: &Tensor, values: Vec<f32>) -> Result<Candidates<'_>> {
+        let ((batch, rows, columns, channels), anchors) = (output.dims4()?, self.anchors.len().max(1));
+        let width = channels / anchors;
         Ok(Candidates { level: self, values, batch, cells: rows * columns, columns, anchors, width })
     }
 }

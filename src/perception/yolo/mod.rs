@@ -20,8 +20,9 @@ use super::detection::{Detection, suppress};
 use crate::checkpoint::Checkpoint;
 use crate::error::in_file;
 use crate::frame::{Normalisation, Picture, Placement, Point, Rect};
-use crate::kernels::on_workers;
-use crate::nn::{Loader, Params};
+use crate::kernels::computing_on;
+use crate::nn::{Loader, Params, download};
+use crate::opaque::opaque_debug;
 use crate::{Error, Result};
 
 const PIXELS: Normalisation = Normalisation { bgr: false, mean: [0.0; 3], deviation: [255.0; 3], fill: 114 };
@@ -66,6 +67,8 @@ pub struct Yolo {
     coarsest_stride: usize,
     device: Device,
 }
+
+opaque_debug!(Yolo);
 
 impl Yolo {
     /// Loads a YOLO11 or YOLOv7 as its publishers save it, or a YOLO11 as safetensors.
@@ -126,7 +129,10 @@ impl Yolo {
                 .for_each(|&node| nodes[node].clear());
             nodes.push(block.forward(parts)?);
         }
-        self.levels.iter().map(|level| level.forward(&nodes[level.node])).collect()
+        let outputs =
+            self.levels.iter().map(|level| level.forward(&nodes[level.node])).collect::<Result<Vec<_>>>()?;
+        let levels = self.levels.iter().zip(&outputs).zip(download(&outputs)?);
+        levels.map(|((level, output), values)| level.candidates(output, values)).collect()
     }
 
     /// From RGB pixels of 0 to 1, `(N, H, W, 3)`, to every candidate before suppression,
@@ -136,7 +142,7 @@ impl Yolo {
     /// each class's score; and each keypoint's x, y and score. Candidates are ordered by stride,
     /// anchor, row and column.
     pub fn forward(&self, input: &Tensor) -> Result<Tensor> {
-        on_workers(|| {
+        computing_on(&self.device, || {
             let levels = self.candidates(input)?;
             let (batch, width) = (levels[0].batch, levels[0].width);
             let count: usize = levels.iter().map(Candidates::count).sum();
@@ -158,7 +164,7 @@ impl Yolo {
 
     /// What is in a picture, the best first. Each candidate counts as its likeliest class only.
     pub fn detect(&self, picture: &Picture, search: &Search) -> Result<Vec<Detection>> {
-        on_workers(|| {
+        computing_on(&self.device, || {
             let placement = Placement::padded(
                 search.region.unwrap_or(picture.bounds()),
                 search.side,

@@ -21,7 +21,7 @@ pub(super) fn weights(spec: &ConvSpec, params: &Params) -> Result<Option<ConvWei
 }
 
 pub(super) fn unit(spec: ConvSpec, params: &Params) -> Result<Conv> {
-    Conv::frozen(spec.residual_last(), weights(&spec, params)?)
+    Conv::frozen(spec.residual_last(), weights(&spec, params)?, params.precision())
 }
 
 /// A unit of stride 1 with SiLU.
@@ -45,7 +45,7 @@ pub(super) fn split<const N: usize>(
         let part = whole.as_ref().map(|whole| {
             Ok::<_, crate::Error>(ConvWeights { weight: rows(&whole.weight)?, bias: rows(&whole.bias)? })
         });
-        convs.push(Conv::frozen(spec, part.transpose()?)?);
+        convs.push(Conv::frozen(spec, part.transpose()?, params.precision())?);
     }
     Ok(convs.try_into().unwrap_or_else(|_| unreachable!("there is one for each part")))
 }
@@ -59,7 +59,11 @@ pub(super) fn halves(params: &Params, inputs: usize, half: usize) -> Result<[Con
 /// RepConv's branches, folded into its 3 x 3 one.
 pub(super) fn rep_conv(spec: ConvSpec, params: &Params) -> Result<Conv> {
     if params.has("rbr_reparam.weight") {
-        return Conv::frozen(spec, ConvWeights::load(&spec, &params.at("rbr_reparam"), None)?);
+        return Conv::frozen(
+            spec,
+            ConvWeights::load(&spec, &params.at("rbr_reparam"), None)?,
+            params.precision(),
+        );
     }
     let ConvSpec { inputs, outputs, .. } = spec;
     let branch = |spec: &ConvSpec, name: &str| {
@@ -77,7 +81,7 @@ pub(super) fn rep_conv(spec: ConvSpec, params: &Params) -> Result<Conv> {
         let centred = point.weight.pad_with_zeros(2, 1, 1)?.pad_with_zeros(3, 1, 1)?;
         sum(&wide, &ConvWeights { weight: centred, ..point })
     });
-    Conv::frozen(spec, folded.transpose()?)
+    Conv::frozen(spec, folded.transpose()?, params.precision())
 }
 
 fn sum(a: &ConvWeights, b: &ConvWeights) -> Result<ConvWeights> {
@@ -99,5 +103,5 @@ pub(super) fn with_implicit_layers(spec: ConvSpec, head: &Params, level: usize) 
                 bias: (bias * scale.flatten_all()?)?,
             })
         });
-    Conv::frozen(spec, folded.transpose()?)
+    Conv::frozen(spec, folded.transpose()?, head.precision())
 }

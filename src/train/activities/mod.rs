@@ -13,6 +13,7 @@ use crate::error::{BadRow, in_file};
 use crate::learn::metrics::weighted_f1;
 use crate::learn::splits::{self, Member};
 use crate::model::{Architecture, Bundle, Network, Role};
+use crate::opaque::opaque_debug;
 use crate::{Error, Model, Result};
 
 /// The paper stops by two of its fourteen participants.
@@ -71,6 +72,8 @@ pub struct Activities<'a> {
     members: Vec<Member>,
     report: Report<'a>,
 }
+
+opaque_debug!(Activities<'_>, recogniser);
 
 impl<'a> Activities<'a> {
     /// Rows with no activity are left out, and so are those of one that the recogniser lacks.

@@ -14,7 +14,7 @@ use crate::learn::{self, Fall, Problem, balanced_weights, cross_entropy, snapsho
 use crate::model::Bundle;
 use crate::nn::{Loader, Variables};
 use crate::train::{Plan, Progress};
-use crate::{Error, Result};
+use crate::{Error, Model, Result};
 
 const SCORING_BATCH: usize = 4;
 
@@ -27,7 +27,7 @@ struct Task<'a> {
     class_weights: Vec<f32>,
     network: ResNet3d,
     variables: &'a Variables,
-    device: &'a Device,
+    model: &'a Model,
 }
 
 impl Task<'_> {
@@ -41,7 +41,7 @@ impl Task<'_> {
             members.iter().map(|member| member.index),
             Feed::of(self.stage),
             rng,
-            self.device,
+            self.model.device(),
         )?;
         cross_entropy(
             &network.logits(&clips)?,
@@ -68,7 +68,8 @@ impl Problem for Task<'_> {
 
     fn validation_loss(&self) -> Result<f64> {
         // Frozen, so that its norms use their running statistics and learn nothing from these clips.
-        let frozen = Loader::new(&snapshot(self.variables)?, self.device)
+        let frozen = Loader::new(&snapshot(self.variables)?, self.model.device())
+            .with_precision(self.model.precision())
             .build(|params| TwoFeed::load_stage(params, self.config, self.stage))?;
         let total = |members: &[Member]| {
             Ok(f64::from(self.loss_of(&frozen, members, None)?.to_scalar::<f32>()?) * members.len() as f64)
@@ -86,7 +87,7 @@ pub(super) fn train(
     sides: [&[Member]; 2],
     plan: &Plan,
 ) -> Result<Tensors> {
-    let (device, mut tensors, none) = (data.model.device(), Tensors::new(), Tensors::new());
+    let (model, mut tensors, none) = (data.model, Tensors::new(), Tensors::new());
     let own_sides = Stage::ALL.map(|stage| {
         let own =
             |member: &Member| Some(Member { class: stage.class_of(Activity::ALL[member.class])?, ..*member });
@@ -104,13 +105,16 @@ pub(super) fn train(
     let saved = |stage| data.data.cache.join(format!("training-{stage}-{key:.32x}.safetensors"));
 
     for (stage, sides) in own_sides {
-        let loader = Loader::new(&none, device).or_random(plan.schedule.seed).training("");
+        let loader = Loader::new(&none, model.device())
+            .with_precision(model.precision())
+            .or_random(plan.schedule.seed)
+            .training("");
         let (network, classes) =
             (TwoFeed::load_stage(&loader.root(), config, stage)?, stage.classes(Activity::IN_PAPER));
         let labels = sides[0].iter().filter(|_| plan.class_weights).map(|member| member.class);
         let (class_weights, variables) =
             (balanced_weights(labels.chain(0..classes), classes), &loader.variables());
-        let task = Task { feeds, config, stage, sides, class_weights, network, variables, device };
+        let task = Task { feeds, config, stage, sides, class_weights, network, variables, model };
         learn::fit(&task, variables, &plan.schedule, Some(&saved(stage)), |epoch| {
             (data.report)(Progress::Epoch(stage.to_string(), epoch));
             Ok(())

@@ -17,7 +17,7 @@ pub(super) use self::forest::{Columns, Forest};
 use self::sequence::Sequence;
 use self::transformer::Transformer;
 use super::window::{Inputs, Scaler, Window};
-use crate::kernels::on_workers;
+use crate::kernels::computing_on;
 use crate::nn::{Dropout, Init, Linear, Params};
 use crate::{Error, Result};
 
@@ -138,7 +138,7 @@ impl Network {
 
     /// Logits, `(B, classes)`.
     pub(super) fn forward(&self, batch: &Batch, dropout: &mut Dropout) -> Result<Tensor> {
-        Ok(on_workers(|| match self {
+        Ok(computing_on(batch.statistics.device(), || match self {
             Self::Logistic { weight, bias } => batch.statistics.matmul(&weight.t()?)?.broadcast_add(bias),
             Self::Sequence(network, output) => output.forward(&network.forward(batch, dropout)?),
             Self::Transformer(network, output) => output.forward(&network.forward(batch, dropout)?),

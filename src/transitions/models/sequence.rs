@@ -7,7 +7,7 @@ use super::layers::InputNorm;
 use super::{Batch, ModelKind};
 use crate::Result;
 use crate::kernels::{Activation, concat_channels};
-use crate::nn::{Dropout, Gru, Init, Linear, Params, mean_of_rows};
+use crate::nn::{Dropout, Gru, Init, Linear, Params, last_step, mean_of_rows};
 use crate::transitions::window::Inputs;
 
 const DROPOUT: f32 = 0.3;
@@ -41,10 +41,6 @@ struct Branch {
     gru: Gru,
     gate_weight: Tensor,
     gate_bias: Tensor,
-}
-
-fn last_step(states: &Tensor) -> candle_core::Result<Tensor> {
-    states.narrow(1, states.dim(1)? - 1, 1)?.squeeze(1)?.contiguous()
 }
 
 impl Block {

@@ -1,206 +1,33 @@
-//! `drivernet transitions`
+//! What each of the commands does with its routes.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use clap::ValueEnum;
 use drivernet::Model;
 use drivernet::learn::Schedule;
 use drivernet::learn::metrics::Spread;
 use drivernet::model::Bundle;
 use drivernet::transitions::{
-    self, Action, Corpus, Measures, ModelKind, Predictor, Progress, Protocol, Recipe, Report, RouteFile,
-    Sources, Split, SplitKind, Task, Transition,
+    self, Action, Corpus, Measures, Predictor, Progress, Protocol, Recipe, Report, RouteFile, Sources, Split,
+    SplitKind, Task, Transition,
 };
 use serde_json::json;
 
-use crate::data::CacheArgs;
+use super::{DataArgs, TrainArgs};
 use crate::options::Options;
 use crate::output::Output;
 use crate::progress;
 
-/// Predicts handovers and takeovers from vehicle signals: the BATON benchmark
-///
-/// PATH is a folder of BATON's routes, a folder of CSV logs such as OpenLKA's, or one of either. A
-/// route that cannot be read is named, the rest carry on, and the exit code is 1.
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// Lists every handover and takeover
-    Events { path: PathBuf },
-    /// Lists a task's labelled windows, or writes all of BATON's tables
-    Samples {
-        path: PathBuf,
-        #[command(flatten)]
-        protocol: ProtocolArgs,
-        /// Write the routes, events, actions, samples of every task and splits into this folder
-        #[arg(long, value_name = "DIR")]
-        tables: Option<PathBuf>,
-    },
-    /// Trains a predictor, writes it to -o, and measures it on the test routes
-    Train(TrainArgs),
-    /// Measures the predictor --model on the routes that it was not fitted on
-    Eval {
-        #[command(flatten)]
-        data: DataArgs,
-        /// Measure only the test routes of this split file
-        #[arg(long, value_name = "FILE.json")]
-        split: Option<PathBuf>,
-    },
-    /// Scores a window every half second with the predictor --model
-    Predict(DataArgs),
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum TaskName {
-    /// Task 1: which of seven things the car is doing
-    #[value(alias = "1")]
-    Action,
-    /// Task 2: the driver is about to engage the automation
-    #[value(alias = "2")]
-    Handover,
-    /// Task 3-D: they are about to take over
-    #[value(aliases = ["3", "3-d"])]
-    Takeover,
-    /// Task 3-A: the same, before they touch a control
-    #[value(alias = "3-a")]
-    Anticipation,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum KindName {
-    Logistic,
-    Trees,
-    Gru,
-    Tcn,
-    Transformer,
-    RgHbtQ,
-}
-
-#[derive(clap::Args)]
-pub struct ProtocolArgs {
-    /// What to predict
-    #[arg(long, default_value = "takeover", ignore_case = true)]
-    task: TaskName,
-    /// How far ahead, in seconds
-    #[arg(long, value_name = "SECONDS", default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..=30))]
-    horizon: u8,
-    /// Let models read the signals that give the label away
-    #[arg(long)]
-    allow_leaks: bool,
-}
-
-#[derive(clap::Args)]
-pub struct DataArgs {
-    path: PathBuf,
-    /// One of BATON's sample tables, to use in place of samples made here
-    #[arg(long, value_name = "FILE")]
-    samples: Option<PathBuf>,
-    /// The bundle that watches cabin videos, for the stream `cabin` [default: the embedded one]
-    #[arg(long, value_name = "FILE")]
-    cabin_model: Option<PathBuf>,
-    #[command(flatten)]
-    cache: CacheArgs,
-}
-
-#[derive(clap::Args)]
-pub struct TrainArgs {
-    #[command(flatten)]
-    data: DataArgs,
-    #[command(flatten)]
-    protocol: ProtocolArgs,
-    /// The model
-    #[arg(long, default_value = "trees")]
-    kind: KindName,
-    /// cross-driver, cross-vehicle, temporal, random, or one of BATON's split files
-    #[arg(long, default_value = "cross-driver")]
-    split: PathBuf,
-    /// Also read each route's NAME.csv of features; `cabin` is pose and readiness from dcamera.mp4
-    #[arg(long = "stream", value_name = "NAME")]
-    streams: Vec<String>,
-    /// Train once for each, and give the mean and deviation. The first is the one that is written
-    #[arg(long, value_delimiter = ',', default_value = "42")]
-    seeds: Vec<u64>,
-    /// Of a network
-    #[arg(long, default_value_t = Recipe::default().width)]
-    width: usize,
-    /// The most passes over the data
-    #[arg(long, default_value_t = Recipe::default().schedule.epochs)]
-    epochs: usize,
-    /// Windows in a step
-    #[arg(long, default_value_t = Recipe::default().schedule.batch_size)]
-    batch_size: usize,
-    /// The highest learning rate
-    #[arg(long, default_value_t = Recipe::default().schedule.rate)]
-    learning_rate: f64,
-}
-
-impl ProtocolArgs {
-    fn protocol(&self) -> Protocol {
-        let task = [Task::Action, Task::Handover, Task::Takeover, Task::Anticipation][self.task as usize];
-        Protocol { task, horizon_s: self.horizon, leak_safe: !self.allow_leaks }
-    }
-}
-
 /// The routes, and what every command needs to go through them.
-struct Job<'a> {
-    files: &'a [RouteFile],
-    report: Report<'a>,
-    options: &'a Options,
-}
-
-pub fn run(command: &Command, options: &Options) -> Result<()> {
-    let (path, others) = match command {
-        Command::Events { path } | Command::Samples { path, .. } => (path, vec![]),
-        Command::Train(TrainArgs { data, split, .. }) => {
-            (&data.path, vec![data.samples.as_ref(), data.cabin_model.as_ref(), Some(split)])
-        }
-        Command::Eval { data, split } => {
-            (&data.path, vec![data.samples.as_ref(), data.cabin_model.as_ref(), split.as_ref()])
-        }
-        Command::Predict(data) => (&data.path, vec![data.cabin_model.as_ref()]),
-    };
-    let files = transitions::find_routes(path)?;
-    let inside = |folder: &Path| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let inputs: Vec<_> =
-        files.iter().flat_map(|file| inside(&file.path).chain([file.path.clone()])).collect();
-    let mut output = options.results(inputs.iter().chain(others.into_iter().flatten()))?;
-
-    let (bar, bad) = (progress::bar("reading routes", files.len()), AtomicUsize::new(0));
-    let report = |progress| match progress {
-        Progress::Route if bar.position() + 1 == files.len() as u64 => bar.finish_and_clear(),
-        Progress::Route => bar.inc(1),
-        Progress::BadRoute(error) => {
-            bad.fetch_add(1, Ordering::Relaxed);
-            progress::failure(&error.into());
-        }
-        Progress::Epoch(epoch) => progress::notice(&format!(
-            "epoch {}, loss {:.4}, merit on validation {:.4}",
-            epoch.number, epoch.training_loss, -epoch.validation_loss
-        )),
-        _ => {}
-    };
-    let job = Job { files: &files, report: &report, options };
-    let result = match command {
-        Command::Events { .. } => job.events(&mut output),
-        Command::Samples { tables: Some(folder), .. } => {
-            Ok(transitions::write_tables(&files, folder, &report)?)
-        }
-        Command::Samples { protocol, .. } => job.samples(protocol.protocol(), &mut output),
-        Command::Train(args) => job.train(args),
-        Command::Eval { data, split } => job.eval(data, split.as_deref(), &mut output),
-        Command::Predict(data) => job.predict(data, &mut output),
-    };
-    match bad.into_inner() {
-        0 => result,
-        1 if files.len() == 1 => Err(crate::AlreadySaid.into()),
-        bad => result.and(Err(anyhow::anyhow!("{bad} of {} routes could not be read", files.len()))),
-    }
+pub struct Job<'a> {
+    pub files: &'a [RouteFile],
+    pub report: Report<'a>,
+    pub options: &'a Options,
 }
 
 impl Job<'_> {
-    fn events(&self, output: &mut Output) -> Result<()> {
+    pub fn events(&self, output: &mut Output) -> Result<()> {
         let routes = transitions::for_each_route(self.files, self.report, |route| {
             Ok((route.events(), route.name.key))
         })?;
@@ -221,7 +48,7 @@ impl Job<'_> {
         output.text(&format!("\n{handovers} handovers and {takeovers} takeovers in {} routes", routes.len()))
     }
 
-    fn samples(&self, protocol: Protocol, output: &mut Output) -> Result<()> {
+    pub fn samples(&self, protocol: Protocol, output: &mut Output) -> Result<()> {
         let routes = transitions::for_each_route(self.files, self.report, |route| {
             Ok((protocol.samples(&route), route.name.key))
         })?;
@@ -261,7 +88,11 @@ impl Job<'_> {
         let mut sources = Sources::new(data.cache.folder()?);
         if streams.iter().any(|name| name == Sources::CABIN) {
             let bundle = data.cabin_model.as_ref().map_or_else(Bundle::embedded, Bundle::open)?;
-            sources.cabin_model = Some(Model::new(bundle, &self.options.device()?)?);
+            sources.cabin_model = Some(Model::with_precision(
+                bundle,
+                &self.options.device()?,
+                self.options.precision.unwrap_or_default(),
+            )?);
         }
         sources.samples =
             data.samples.as_ref().map(|path| transitions::read_samples(path, protocol)).transpose()?;
@@ -273,7 +104,7 @@ impl Job<'_> {
         Ok(corpus)
     }
 
-    fn train(&self, args: &TrainArgs) -> Result<()> {
+    pub fn train(&self, args: &TrainArgs) -> Result<()> {
         let kinds = [
             ("cross-driver", SplitKind::CrossDriver),
             ("cross-vehicle", SplitKind::CrossVehicle),
@@ -305,12 +136,8 @@ impl Job<'_> {
                 rate: args.learning_rate,
                 ..Recipe::default().schedule
             };
-            let recipe = Recipe {
-                kind: ModelKind::ALL[args.kind as usize],
-                width: args.width,
-                schedule,
-                device: self.options.device()?,
-            };
+            let recipe =
+                Recipe { kind: args.kind, width: args.width, schedule, device: self.options.device()? };
             let predictor = recipe.train(&corpus, &split, self.report)?;
             if runs.is_empty() {
                 predictor.save(path)?;
@@ -328,7 +155,7 @@ impl Job<'_> {
         Ok(Predictor::open(path, &self.options.device()?)?)
     }
 
-    fn eval(&self, data: &DataArgs, split: Option<&Path>, output: &mut Output) -> Result<()> {
+    pub fn eval(&self, data: &DataArgs, split: Option<&Path>, output: &mut Output) -> Result<()> {
         let (predictor, split) = (self.predictor()?, split.map(Split::open).transpose()?);
         let corpus =
             self.corpus(data, predictor.protocol(), predictor.streams().map(str::to_owned).collect(), false)?;
@@ -340,7 +167,7 @@ impl Job<'_> {
         show(&[predictor.evaluate(&corpus, &keys)?], output)
     }
 
-    fn predict(&self, data: &DataArgs, output: &mut Output) -> Result<()> {
+    pub fn predict(&self, data: &DataArgs, output: &mut Output) -> Result<()> {
         ensure!(
             data.samples.is_none(),
             crate::bad_usage("predict scores every half second, and takes no --samples")

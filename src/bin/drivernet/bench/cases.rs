@@ -1,0 +1,202 @@
+//! The whole networks that `bench` runs.
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::ValueEnum;
+use drivernet::checkpoint::Tensors;
+use drivernet::encoder::{Memory, ResNet3d, ResNet3dConfig, SIDE};
+use drivernet::frame::Picture;
+use drivernet::learn::{AdamW, cross_entropy};
+use drivernet::model::{Architecture, Bundle, Role};
+use drivernet::nn::{Dropout, Loader, Params};
+use drivernet::perception::{
+    CabinNet, Cue, Presence, Tddfa, TddfaWidth, Yolo, Yolo11Scale, YoloLayout, YuNet, coco_classes,
+};
+use drivernet::pipeline::Tick;
+use drivernet::readiness::{
+    Aggregation, Batch, DriverNet, Features, Fusion, Inputs, Stream, Variant, WIDTH, WINDOW,
+};
+use drivernet::{Decision, Device, Model, Monitor, Rig, Tensor, View};
+use rand::SeedableRng;
+
+use super::{Target, Work};
+use crate::options::Options;
+
+const PICTURE: [usize; 4] = [1, 384, 640, 3];
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Case {
+    /// One clip of 16 x 112 x 112 through the whole network
+    #[value(name = "r3d_18")]
+    R3d18,
+    /// The same for mc3_18
+    #[value(name = "mc3_18")]
+    Mc318,
+    /// 384 x 640, decoded, before suppression
+    Yolo11nPose,
+    /// 384 x 640, decoded, before suppression
+    Yolo11n,
+    /// 384 x 640, decoded, before suppression
+    Yolov7Tiny,
+    /// 384 x 640
+    Yunet,
+    /// One face through mb05
+    #[value(name = "3ddfa")]
+    Tddfa,
+    /// The embedded network for joints, 224 x 256
+    CabinPose,
+    /// The embedded detector, 192 x 256
+    CabinDetector,
+    /// Three frames, one at a time, through the embedded encoder
+    CabinEncoder,
+    /// One window through the paper's best variant, Conv1D + CF
+    DriverNet,
+    /// Three 720 x 480 frames of the demo's driver in and a decision out, through every network of --model
+    Tick,
+    /// A training step of Conv1D + CF on 32 windows
+    TrainBlocks,
+    /// A training step of r3d_18 on two clips
+    #[value(name = "train-r3d_18")]
+    TrainR3d18,
+}
+
+impl Case {
+    pub fn name(self) -> String {
+        self.to_possible_value().unwrap_or_default().get_name().to_owned()
+    }
+
+    pub(super) fn work(self, target: &Target, clips: usize, options: &Options) -> Result<Work> {
+        let none = Tensors::new();
+        let (frozen, trainable) = (target.loader(&none), target.loader(&none).training(""));
+        let params = &frozen.root();
+        let clip = |count| target.noise(&[count, WINDOW, SIDE, SIDE, 3]);
+        let video = |config| -> Result<Work> {
+            let (network, clips) = (ResNet3d::load(params, &config)?, clip(clips)?);
+            Ok(Box::new(move || Ok(vec![network.logits(&clips)?])))
+        };
+        let yolo = |layout| -> Result<Work> {
+            let (yolo, picture) = (Yolo::load(params, &layout)?, target.noise(&PICTURE)?);
+            Ok(Box::new(move || Ok(vec![yolo.forward(&picture)?])))
+        };
+
+        match self {
+            Self::R3d18 => video(ResNet3dConfig::r3d_18(400)),
+            Self::Mc318 => video(ResNet3dConfig::mc3_18(400)),
+            Self::Yolo11nPose => yolo(YoloLayout::yolo11(Yolo11Scale::N, vec!["person".into()], 17)),
+            Self::Yolo11n => yolo(YoloLayout::yolo11(Yolo11Scale::N, coco_classes(), 0)),
+            Self::Yolov7Tiny => yolo(YoloLayout::yolov7_tiny()),
+            Self::Yunet => {
+                let (network, picture) = (YuNet::load(params)?, target.noise(&PICTURE)?);
+                Ok(Box::new(move || {
+                    let levels = network.forward(&picture)?.into_iter();
+                    Ok(levels.flat_map(|maps| [maps.rect, maps.landmarks]).collect())
+                }))
+            }
+            Self::Tddfa => {
+                let (network, face) =
+                    (Tddfa::load(params, TddfaWidth::Mb05)?, target.noise(&[1, 120, 120, 3])?);
+                Ok(Box::new(move || Ok(vec![network.forward(&face)?])))
+            }
+            Self::CabinPose => embedded(Role::Pose, &[1, 224, 256, 3], target),
+            Self::CabinDetector => embedded(Role::Hands, &[1, 192, 256, 3], target),
+            Self::CabinEncoder => embedded(Role::Encoder, &[1, 3, SIDE, SIDE, 3], target),
+            Self::DriverNet => {
+                let (network, batch) = driver_net(params, 1, target)?;
+                Ok(Box::new(move || Ok(vec![network.forward(&batch, &mut Dropout::Off)?])))
+            }
+            Self::Tick => tick(&Model::with_precision(options.bundle()?, &target.device, target.precision)?),
+            Self::TrainBlocks => {
+                let (network, batch) = driver_net(&trainable.root(), 32, target)?;
+                let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(0);
+                training_step(&trainable, move || network.forward(&batch, &mut Dropout::On(&mut rng)))
+            }
+            Self::TrainR3d18 => {
+                let (network, clips) =
+                    (ResNet3d::load(&trainable.root(), &ResNet3dConfig::r3d_18(2))?, clip(2)?);
+                training_step(&trainable, move || network.logits(&clips))
+            }
+        }
+    }
+}
+
+fn embedded(role: Role, shape: &[usize], target: &Target) -> Result<Work> {
+    let (bundle, input) = (Bundle::embedded()?, target.noise(shape)?);
+    let network =
+        bundle.network(role).with_context(|| format!("the embedded bundle has no {role} network"))?;
+    let loader = target.loader(network.tensors());
+    match &network.architecture {
+        Architecture::CabinPose(layout) | Architecture::CabinDetector(layout, _) => {
+            let network = CabinNet::load(&loader.root(), layout)?;
+            Ok(Box::new(move || Ok(vec![network.forward(&input)?])))
+        }
+        Architecture::Resnet3d(config) => {
+            let (network, mut memory) = (ResNet3d::load(&loader.root(), config)?, Memory::default());
+            Ok(Box::new(move || {
+                input
+                    .chunk(input.dim(1)?, 1)?
+                    .iter()
+                    .map(|frame| network.features_after(&mut memory, frame))
+                    .collect()
+            }))
+        }
+        other => bail!("the embedded {role} network is a {}", other.name()),
+    }
+}
+
+fn driver_net(params: &Params, windows: usize, target: &Target) -> Result<(DriverNet, Batch)> {
+    let [body, head, hands] =
+        Stream::ALL.map(|stream| target.noise(&[windows, WINDOW, Inputs::Paper.width(stream)]));
+    let batch = Batch {
+        encodings: Some(target.noise(&[windows, WINDOW, 3, WIDTH])?),
+        streams: Some([body?, head?, hands?]),
+    };
+    Ok((DriverNet::load(params, Variant::Fused(Aggregation::Conv1d, Features::PAPER, Fusion::Cf))?, batch))
+}
+
+/// Forward, loss, backward and AdamW.
+fn training_step(
+    loader: &Loader,
+    mut logits: impl FnMut() -> drivernet::Result<Tensor> + Send + 'static,
+) -> Result<Work> {
+    let mut optimiser = AdamW::new(loader.variables(), 0.01)?;
+    Ok(Box::new(move || {
+        let logits = logits()?;
+        let classes: Vec<_> = (0..logits.dim(0)?).map(|index| index % 2).collect();
+        // So slow a rate that the loss never reaches zero, where gradients would be subnormal.
+        optimiser.step(&cross_entropy(&logits, &classes, &[1.0; 2])?.backward()?, 1e-7)?;
+        Ok(vec![logits.detach()])
+    }))
+}
+
+/// One tick a call, round and round a second of the demo. It gives the chances of ready and not.
+fn tick(model: &Model) -> Result<Work> {
+    let second = |view| -> drivernet::Result<Vec<Picture>> {
+        let shots = crate::demo::recording(view)?.ticks(Default::default()).take(10);
+        shots.map(|shot| Ok(shot?.frame()?.to_picture().shrunk(720, 480))).collect()
+    };
+    let pictures = View::ALL.map(second).into_iter().collect::<Result<Vec<_>, _>>()?;
+    let (mut monitor, mut tick) = (Monitor::new(model.clone(), Rig::new(View::ALL))?, Tick(0));
+    let mut step = move || -> drivernet::Result<Option<Decision>> {
+        tick = tick.next();
+        View::ALL.into_iter().zip(&pictures).try_fold(None, |_, (view, pictures)| {
+            Ok(monitor.push(view, &pictures[tick.0 as usize % pictures.len()].as_frame(tick.time()))?.pop())
+        })
+    };
+
+    let decision = (0..WINDOW).try_fold(None, |_, _| step())?;
+    let needs = [(Role::Head, Cue::Head), (Role::Eyes, Cue::Eyes), (Role::Objects, Cue::Objects)];
+    let all_ran = decision.is_some_and(|decision| {
+        decision.readiness.is_some()
+            && decision.observations.iter().filter(|(_, seen)| seen.driver == Presence::Present).count() == 3
+            && needs
+                .iter()
+                .all(|(role, cue)| model.bundle().network(*role).is_none() || !decision.unseen.contains(cue))
+    });
+    ensure!(
+        all_ran,
+        "not every network ran: this model does not see the demo's driver with all three cameras"
+    );
+    Ok(Box::new(move || {
+        let readiness = step()?.and_then(|decision| decision.readiness).unwrap_or(f32::NAN);
+        Ok(vec![Tensor::new(&[readiness, 1.0 - readiness], &Device::Cpu)?])
+    }))
+}

@@ -1,0 +1,115 @@
+//! `drivernet bench --check`
+
+use anyhow::{Result, ensure};
+use drivernet::kernels::Path;
+use drivernet::{DType, Device, Precision};
+use serde_json::json;
+
+use super::{Args, Case, Target, Work, layers};
+use crate::options::Options;
+use crate::output::Output;
+use crate::progress;
+
+type Builder<'a> = Box<dyn Fn(&Target) -> Result<Work> + 'a>;
+
+/// The greatest error that passes, as a share of a result's largest value.
+fn tolerance(precision: Precision) -> f32 {
+    if precision == Precision::F32 { 1e-4 } else { 1e-2 }
+}
+
+pub fn run(args: &Args, device: &Device, options: &Options, output: &mut Output) -> Result<()> {
+    let paths = if device.is_cpu() { &[Path::Composed][..] } else { &[Path::Composed, Path::Kernels] };
+    let precisions =
+        options.precision.map_or(vec![Precision::F32, Precision::F16], |precision| vec![precision]);
+    let (subjects, mut rows, mut failures) = (subjects(args, options), Vec::new(), 0);
+
+    for (name, build) in progress::bar("checking", subjects.len()).wrap_iter(subjects.iter()) {
+        Path::Usual.choose();
+        let expected = results(&mut build(&Target { device: Device::Cpu, precision: Precision::F32 })?)?;
+        for (&path, &precision) in
+            paths.iter().flat_map(|path| precisions.iter().map(move |precision| (path, precision)))
+        {
+            path.choose();
+            let target = Target { device: device.clone(), precision };
+            let trial = || -> Result<_> {
+                let mut work = build(&target)?;
+                let error = error(&results(&mut work)?, &expected);
+                let times = target.measure(&mut work, args.seconds.unwrap_or(0))?;
+                Ok((error, times[times.len() / 2]))
+            };
+            // One that cannot run must not hide how the rest do.
+            let (error, median) = trial().unwrap_or_else(|cause| {
+                progress::failure(&cause.context(format!("{name}, {path}, {precision}")));
+                (f32::NAN, f64::NAN)
+            });
+            let (passed, [path, precision]) =
+                (error <= tolerance(precision), [path.to_string(), precision.to_string()]);
+            failures += usize::from(!passed);
+            output.record(&json!({
+                "case": name, "path": path, "precision": precision, "error": error, "median_ms": median, "passed": passed,
+            }))?;
+            let verdict = if passed { "ok" } else { "FAILED" }.to_owned();
+            rows.push(vec![
+                name.clone(),
+                path,
+                precision,
+                format!("{error:.1e}"),
+                format!("{median:.2} ms"),
+                verdict,
+            ]);
+        }
+    }
+    let count = rows.len();
+    output.table(&["case", "path", "precision", "error", "median", "result"], rows)?;
+    ensure!(failures == 0, "{failures} of {count} checks failed");
+    Ok(())
+}
+
+fn subjects<'a>(args: &'a Args, options: &'a Options) -> Vec<(String, Builder<'a>)> {
+    let mut subjects: Vec<(String, Builder)> = Vec::new();
+    if args.cases.is_empty() {
+        subjects.push(("resample".into(), Box::new(|target| Ok(layers::resample(target)?))));
+        for (name, kind) in layers::kinds() {
+            subjects.push((name.into(), Box::new(move |target| Ok(kind.forward(target)?))));
+            if kind.is_smooth() {
+                subjects
+                    .push((format!("{name}, gradients"), Box::new(move |target| Ok(kind.backward(target)?))));
+            }
+        }
+    }
+    for case in args.cases_before(Case::TrainR3d18) {
+        subjects.push((case.name(), Box::new(move |target| case.work(target, args.clips.into(), options))));
+    }
+    subjects
+}
+
+fn results(work: &mut Work) -> Result<Vec<Vec<f32>>> {
+    work()?.iter().map(|result| Ok(result.to_dtype(DType::F32)?.flatten_all()?.to_vec1()?)).collect()
+}
+
+/// The worst of each result's errors over its largest value. It is infinite if any is not a number.
+fn error(actual: &[Vec<f32>], expected: &[Vec<f32>]) -> f32 {
+    fn largest(values: impl Iterator<Item = f32>) -> f32 {
+        values.map(|value| if value.is_nan() { f32::INFINITY } else { value.abs() }).fold(0.0, f32::max)
+    }
+    if !actual.iter().map(Vec::len).eq(expected.iter().map(Vec::len)) {
+        return f32::INFINITY;
+    }
+    largest(actual.iter().zip(expected).map(|(actual, expected)| {
+        largest(actual.iter().zip(expected).map(|(actual, expected)| actual - expected))
+            / largest(expected.iter().copied())
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::error;
+
+    #[test]
+    fn a_small_result_is_held_to_its_own_size_and_nothing_broken_passes() {
+        let expected = [vec![100.0, 0.0], vec![0.5]];
+        assert_eq!(error(&[vec![100.0, 1.0], vec![0.25]], &expected), 0.5);
+        assert_eq!(error(&[vec![100.0, f32::NAN], vec![0.5]], &expected), f32::INFINITY);
+        assert_eq!(error(&expected[..1], &expected), f32::INFINITY);
+    }
+}

@@ -1,0 +1,116 @@
+//! Choosing among the CPU's convolutions, and holding weights in the form that each needs.
+
+use std::sync::OnceLock;
+
+use candle_core::{CpuStorage, Result, Shape, Tensor};
+
+use super::epilogue::Epilogue;
+use super::{Filter, Fusion, Groups, depthwise, direct, pointwise, winograd};
+use crate::kernels::buffer::{Aligned, Output};
+use crate::kernels::geometry::{Geometry, Sweep};
+use crate::kernels::matmul::Panels;
+use crate::kernels::profile::timed;
+use crate::kernels::simd::{InstructionSet, MAX_LANES};
+
+/// Weights and bias, laid out for one instruction set.
+pub(super) struct Kernel {
+    outputs: usize,
+    /// Padded, so that its last vector can be loaded whole.
+    bias: Aligned,
+    weights: Weights,
+}
+
+enum Weights {
+    /// Winograd's weights are four times the size, so they wait for an input that they pay on.
+    Dense {
+        direct: Panels,
+        winograd: OnceLock<Panels>,
+    },
+    Depthwise(depthwise::Weights),
+}
+
+impl Kernel {
+    /// An empty `bias` is all zeros.
+    pub(super) fn new(set: InstructionSet, filter: &Filter, weight: &[f32], bias: &[f32]) -> Self {
+        let weights = match filter.groups {
+            Groups::Dense => {
+                Weights::Dense { direct: direct::pack(set, filter, weight), winograd: OnceLock::new() }
+            }
+            Groups::Depthwise => Weights::Depthwise(depthwise::Weights::new(set, filter, weight)),
+        };
+        let mut padded = Aligned::zeros(filter.outputs + MAX_LANES);
+        padded[..bias.len()].copy_from_slice(bias);
+        Self { outputs: filter.outputs, bias: padded, weights }
+    }
+}
+
+/// A kernel, and an input of a size that [`Filter::sweep`] accepted for it.
+pub(super) struct Call<'a> {
+    pub kernel: &'a Kernel,
+    pub sweep: Sweep,
+    pub fusion: Fusion,
+    /// One tensor, or for a dense pointwise convolution several that share its channels.
+    pub parts: &'a [&'a [f32]],
+    pub residual: Option<&'a [f32]>,
+}
+
+impl Call<'_> {
+    pub(super) fn into_tensor(self) -> Result<Tensor> {
+        // SAFETY: each algorithm stores every channel of every pixel of that shape.
+        timed(|| self.describe(), || unsafe { Output::tensor(self.shape(), |output| self.write(output)) })
+    }
+
+    pub(super) fn into_storage(self) -> (CpuStorage, Shape) {
+        // SAFETY: each algorithm stores every channel of every pixel of that shape.
+        let convolve = || unsafe { Output::collect(self.shape().elem_count(), |output| self.write(output)) };
+        (CpuStorage::F32(timed(|| self.describe(), convolve)), self.shape())
+    }
+
+    fn shape(&self) -> Shape {
+        self.sweep.output_shape(self.kernel.outputs)
+    }
+
+    /// # Safety
+    /// `output` must have room for [`Call::shape`].
+    unsafe fn write(&self, output: Output) {
+        let Self { kernel, ref sweep, fusion, parts, residual } = *self;
+        let (pixels, channels) = (sweep.input_pixels(), kernel.outputs);
+        assert!(parts.iter().all(|part| part.len().is_multiple_of(pixels)));
+        assert_eq!(parts.iter().map(|part| part.len()).sum::<usize>(), pixels * sweep.channels);
+        assert!(residual.is_none_or(|residual| residual.len() == sweep.output_pixels() * channels));
+
+        let epilogue = Epilogue { bias: &kernel.bias, residual, fusion, output, channels };
+        // SAFETY: the weights were packed for this sweep, and the lengths are checked above.
+        unsafe {
+            match (&kernel.weights, parts) {
+                (Weights::Dense { direct, .. }, _) if sweep.geometry == Geometry::POINT => {
+                    pointwise::convolve(direct, pixels, parts, epilogue);
+                }
+                (Weights::Depthwise(weights), [input]) => {
+                    depthwise::convolve(weights, sweep, input, epilogue)
+                }
+                (Weights::Dense { direct, winograd }, [input]) if winograd::pays(sweep, channels) => {
+                    // Not `get_or_init`: a rayon thread that waits inside it can steal a job
+                    // that enters it again.
+                    let weights = winograd.get().unwrap_or_else(|| {
+                        let transformed = winograd::transform_weights(direct, sweep);
+                        winograd.get_or_init(|| transformed)
+                    });
+                    winograd::convolve(weights, sweep, input, epilogue);
+                }
+                (Weights::Dense { direct, .. }, [input]) => direct::convolve(direct, sweep, input, epilogue),
+                _ => unreachable!("only a dense pointwise convolution is given several parts"),
+            }
+        }
+    }
+
+    fn describe(&self) -> (String, usize) {
+        let (sweep, outputs) = (&self.sweep, self.kernel.outputs);
+        match self.kernel.weights {
+            Weights::Depthwise(_) => sweep.describe("depthwise", 1, outputs),
+            _ if sweep.geometry == Geometry::POINT => sweep.describe("pointwise", sweep.channels, outputs),
+            _ if winograd::pays(sweep, outputs) => sweep.describe("winograd", sweep.channels, outputs),
+            _ => sweep.describe("direct", sweep.channels, outputs),
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! From the bytes of an RGB picture to a network's input, each pixel a mix of four.
+
+use std::ops::Range;
+
+use candle_core::{Result, Tensor, bail};
+
+use super::buffer::{Output, Scratch};
+use super::matrix::Lanes;
+use super::simd::{InstructionSet, Simd};
+use super::tasks::{Tasks, run_all};
+
+/// The two pixels of a row or column that one of the output is mixed from. What the weights lack
+/// of 1 is fill.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Taps {
+    pub at: [usize; 2],
+    pub weights: [f32; 2],
+}
+
+/// What becomes of a mixed pixel: `(value - fill) * gain + offset`, in the output's order.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Levels {
+    pub bgr: bool,
+    pub fill: f32,
+    pub gain: [f32; 3],
+    pub offset: [f32; 3],
+}
+
+/// Mixes a picture `width` wide into `(1, rows, columns, 3)`.
+pub(crate) fn resample(
+    pixels: &[[u8; 3]],
+    width: usize,
+    taps: [&[Taps]; 2],
+    levels: Levels,
+) -> Result<Tensor> {
+    on_instructions(InstructionSet::best(), pixels, width, taps, levels)
+}
+
+fn on_instructions(
+    set: InstructionSet,
+    pixels: &[[u8; 3]],
+    width: usize,
+    [rows, columns]: [&[Taps]; 2],
+    levels: Levels,
+) -> Result<Tensor> {
+    let used = || {
+        let taps = columns.iter().flat_map(|taps| taps.at.into_iter().zip(taps.weights));
+        taps.filter(|&(_, weight)| weight > 0.0).map(|(at, _)| at)
+    };
+    let (first, last) = (used().min().unwrap_or(0), used().max().unwrap_or(0));
+    if last >= width || rows.iter().flat_map(|taps| taps.at).any(|y| (y + 1) * width > pixels.len()) {
+        bail!("a tap is outside a picture of {} pixels, {width} wide", pixels.len());
+    }
+    let in_row = |taps: &Taps| Taps { at: taps.at.map(|x| 3 * (x.clamp(first, last) - first)), ..*taps };
+    let columns: &Vec<_> = &columns.iter().map(in_row).collect();
+    let fill =
+        |output| run_all(set, &Rows { pixels, width, used: first..last + 1, rows, columns, levels, output });
+    // SAFETY: the tasks cover every row, and write all of each.
+    unsafe { Output::tensor((1, rows.len(), columns.len(), 3).into(), fill) }
+}
+
+struct Rows<'a> {
+    pixels: &'a [[u8; 3]],
+    width: usize,
+    /// The columns of the picture that any tap reads.
+    used: Range<usize>,
+    rows: &'a [Taps],
+    /// Counted in values from the first used column.
+    columns: &'a [Taps],
+    levels: Levels,
+    output: Output,
+}
+
+impl Rows<'_> {
+    const PER_TASK: usize = 16;
+}
+
+impl Tasks for Rows<'_> {
+    fn count(&self) -> usize {
+        self.rows.len().div_ceil(Self::PER_TASK)
+    }
+
+    #[inline(always)]
+    unsafe fn run<S: Simd>(&self, simd: S, task: usize) {
+        let Levels { bgr, fill, mut gain, mut offset } = self.levels;
+        if bgr {
+            gain.reverse();
+            offset.reverse();
+        }
+        let (gain, offset, len) = (gain.lanes_at(simd, 0), offset.lanes_at(simd, 0), 3 * self.columns.len());
+        // A pixel is moved as a whole vector, so each row has one to spare.
+        let (mut mixed, mut row) =
+            (Scratch::new(3 * self.used.len() + S::LANES), Scratch::new(len + S::LANES));
+        mixed[3 * self.used.len()..].fill(0.0);
+        for (y, Taps { at, weights }) in
+            self.rows.iter().enumerate().skip(task * Self::PER_TASK).take(Self::PER_TASK)
+        {
+            let [upper, lower] = at.map(|y| self.pixels[y * self.width..][self.used.clone()].as_flattened());
+            // The compiler vectorises this, for the instruction set that it is inlined into.
+            for (mixed, (&upper, &lower)) in mixed.iter_mut().zip(upper.iter().zip(lower)) {
+                *mixed = (f32::from(upper) - fill) * weights[0] + (f32::from(lower) - fill) * weights[1];
+            }
+            let (from, to) = (mixed.as_ptr(), row.as_mut_ptr());
+            for (x, Taps { at, weights }) in self.columns.iter().enumerate() {
+                // SAFETY: taps are inside the used columns, and both rows have their spare vector.
+                unsafe {
+                    let left = simd.mul(simd.load(from.add(at[0])), simd.splat(weights[0]));
+                    let pixel = simd.mul_add(simd.load(from.add(at[1])), simd.splat(weights[1]), left);
+                    simd.store(to.add(3 * x), simd.mul_add(pixel, gain, offset));
+                }
+            }
+            if bgr {
+                row[..len].as_chunks_mut::<3>().0.iter_mut().for_each(|pixel| pixel.swap(0, 2));
+            }
+            // SAFETY: the output's row is this task's.
+            unsafe { self.output.at(y * len).copy_from_nonoverlapping(row.as_ptr(), len) };
+        }
+    }
+}
+
+/// The same of a picture that is on a device, as `(H, W, 3)`. Only the taps are sent there.
+pub(crate) fn resample_composed(picture: &Tensor, taps: [&[Taps]; 2], levels: Levels) -> Result<Tensor> {
+    let Levels { bgr, fill, gain, offset } = levels;
+    let mut settings = Vec::new();
+    for (taps, tap) in taps.iter().flat_map(|taps| [(taps, 0), (taps, 1)]) {
+        settings.extend(taps.iter().map(|taps| taps.at[tap] as f32));
+        settings.extend(taps.iter().map(|taps| taps.weights[tap]));
+    }
+    settings.extend([if bgr { [2.0, 1.0, 0.0] } else { [0.0, 1.0, 2.0] }, gain, offset].as_flattened());
+
+    let (settings, mut start) = (Tensor::new(settings, picture.device())?, 0);
+    let mut next = |len: usize| {
+        start += len;
+        settings.narrow(0, start - len, len)
+    };
+    let select = |x: &Tensor, at: Tensor, axis| x.index_select(&at.to_dtype(candle_core::DType::U32)?, axis);
+    let mut mixed = picture.affine(1.0, (-fill).into())?;
+    for (axis, len) in taps.map(<[_]>::len).into_iter().enumerate() {
+        let shape = [(len, 1, 1), (1, len, 1)][axis];
+        let mut share = || select(&mixed, next(len)?, axis)?.broadcast_mul(&next(len)?.reshape(shape)?);
+        mixed = (share()? + share()?)?;
+    }
+    select(&mixed, next(3)?, 2)?.broadcast_mul(&next(3)?)?.broadcast_add(&next(3)?)?.unsqueeze(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::kernels::testing::{assert_close, flat, noise, seeded};
+
+    fn taps(len: usize) -> impl Strategy<Value = Vec<Taps>> {
+        let taps = ([0..len, 0..len], [0..3u8, 0..3]);
+        let taps = taps.prop_map(|(at, weights)| Taps { at, weights: weights.map(|it| f32::from(it) / 4.0) });
+        prop::collection::vec(taps, 1..40)
+    }
+
+    proptest! {
+        #![proptest_config(seeded(40))]
+
+        #[test]
+        fn the_kernel_equals_the_composed_version(rows in taps(9), columns in taps(23), bgr: bool) {
+            let picture = noise((9, 23, 3), 1).affine(127.0, 128.0).unwrap().round().unwrap();
+            let bytes: Vec<u8> = flat(&picture).into_iter().map(|value| value as u8).collect();
+            let levels = Levels { bgr, fill: 114.0, gain: [0.1, 0.2, 0.3], offset: [1.0, 2.0, 3.0] };
+            let expected = resample_composed(&picture, [&rows, &columns], levels).unwrap();
+            for set in InstructionSet::available() {
+                assert_close(&on_instructions(set, bytes.as_chunks().0, 23, [&rows, &columns], levels).unwrap(), &expected, 1e-6);
+            }
+        }
+    }
+}
