@@ -17,6 +17,8 @@ const REACH: f32 = 0.3;
 const PLAINLY_FREE: f32 = 0.15;
 /// The side of the squares that are searched for objects.
 const SEARCH_SIZE: f32 = 3.0;
+/// From behind, the hands are further off than the head, and look this much smaller.
+const NEARNESS_FROM_BEHIND: f32 = 0.6;
 
 /// The driver's hands, given those that a detector found, the best first, each with the side that
 /// its class says. A hand that it missed is placed at the wrist.
@@ -113,8 +115,8 @@ pub(super) fn release_free(hands: &mut [Hand], found: &[(Label, &Detection)]) {
 /// Squares that between them have the head and each hand well inside.
 ///
 /// A phone is a few pixels of a whole frame, where detectors miss it far more often than in a crop.
-pub(super) fn search_regions(head: &Rect, hands: &[Hand]) -> Vec<Rect> {
-    let side = SEARCH_SIZE * head.size();
+pub(super) fn search_regions(head: &Rect, hands: &[Hand], from_behind: bool) -> Vec<Rect> {
+    let side = SEARCH_SIZE * head.size() * if from_behind { NEARNESS_FROM_BEHIND } else { 1.0 };
     let mut centres: Vec<Point> = Vec::new();
     for point in [head.centre()].into_iter().chain(hands.iter().map(|hand| hand.rect.centre())) {
         if !centres.iter().any(|centre| centre.distance(point) < side / 4.0) {

@@ -75,10 +75,11 @@ impl Observer {
             return Ok(Observation { width, height, wheel, ..Observation::default() });
         };
 
-        let face = driver.and_then(|driver| driver.face);
+        let (face, from_behind) =
+            (driver.and_then(|driver| driver.face), view == View::Shoulder && driver.is_some());
         let (of_face, objects) = rayon::join(
             || self.head_and_eyes(picture, face),
-            || self.look_closely(picture, &head, &mut hands),
+            || self.look_closely(picture, &head, &mut hands, from_behind),
         );
         let (angles, eyes_shut) = of_face?;
         Ok(Observation {
@@ -165,9 +166,15 @@ impl Observer {
     }
 
     /// Finds the objects around the head and hands, and which hands only seem to be on the wheel.
-    fn look_closely(&self, picture: &Picture, head: &Rect, hands: &mut [Hand]) -> Result<Vec<Object>> {
+    fn look_closely(
+        &self,
+        picture: &Picture,
+        head: &Rect,
+        hands: &mut [Hand],
+        from_behind: bool,
+    ) -> Result<Vec<Object>> {
         let Some(network) = &self.objects else { return Ok(Vec::new()) };
-        let regions = hands::search_regions(head, hands).into_par_iter();
+        let regions = hands::search_regions(head, hands, from_behind).into_par_iter();
         let found = regions
             .map(|region| network.search(picture, Scope::Near(region)))
             .collect::<Result<Vec<_>>>()?

@@ -166,6 +166,9 @@ fn what_is_missing_or_impossible_is_said() {
     if cfg!(not(feature = "cuda")) {
         drivernet!("bench", "--device", "cuda:0").assert_fails_with(&["--features cuda"]);
     }
+    if cfg!(not(feature = "metal")) {
+        drivernet!("demo", "--device", "metal").assert_fails_with(&["--features metal"]);
+    }
     for usage in [
         drivernet!("run"),
         drivernet!("pack"),
@@ -204,6 +207,31 @@ fn bench_needs_no_files() {
     assert!(lines.len() == 2 && lines[0]["case"] == "3ddfa" && lines[0]["median_ms"].is_number());
     let layers = drivernet!("bench", "3ddfa", "--profile", "--seconds", "0", "--format", "jsonl").lines();
     assert_eq!((layers.len(), &layers[0]["layer"]), (28, &json!("direct 3x3/2, 3 to 16 on 120x120")));
+}
+
+#[test]
+fn a_check_holds_the_composed_path_to_the_kernels_in_both_precisions() {
+    let lines =
+        drivernet!("bench", "--check", "3ddfa", "cabin-encoder", "train-blocks", "--format", "jsonl").lines();
+    let errors: Vec<_> = lines.iter().map(|line| line["error"].as_f64().unwrap()).collect();
+    assert!(lines.len() == 6 && lines.iter().all(|line| line["passed"] == true), "{lines:?}");
+    // Were the two one path, or f16 not used, these would be equal.
+    assert!(0.0 < errors[0] && 10.0 * errors[0] < errors[1], "{errors:?}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_closed_pipe_is_no_failure_and_a_full_disk_is_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let (model, clip) = (
+        fake::saved(&fake::bundle(), folder.path()),
+        fake::clip(&folder.path().join("clip"), [AHEAD; 20], 0),
+    );
+    let run = || program(&[&"run", &"--model", &model, &"--front", &clip, &"--format", &"jsonl"]);
+    let (_, closed) = std::io::pipe().unwrap();
+    let unread = crate::support::ran(run().stdout(closed));
+    assert_eq!((unread.code, unread.err.as_str()), (Some(0), ""));
+    crate::support::ran(run().args(["-o", "/dev/full"])).assert_fails_with(&["/dev/full", "No space"]);
 }
 
 #[test]

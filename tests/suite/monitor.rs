@@ -141,6 +141,22 @@ fn monitors_on_many_threads_share_one_model() {
 }
 
 #[test]
+fn a_monitors_own_threads_change_no_decision() {
+    let decide = |threads| {
+        let mut monitor =
+            Monitor::new(model(), Rig::new([View::Front, View::Side])).unwrap().with_threads(threads)?;
+        let frames = (0..18).flat_map(|tick| [View::Front, View::Side].map(|view| (view, tick)));
+        let decisions = frames.flat_map(|(view, tick)| {
+            push(&mut monitor, view, &fake::pixels(AHEAD, tick), tick as f64 / 10.0)
+        });
+        Ok(decisions.collect::<Vec<_>>())
+    };
+    let alone = decide(1).unwrap();
+    assert!(alone[17].readiness.is_some() && alone == decide(3).unwrap());
+    assert!(matches!(decide(usize::MAX), Err(Error::TooLarge { .. })));
+}
+
+#[test]
 fn what_a_monitor_cannot_do_is_refused_at_the_start() {
     let refusal = |bundle: Bundle, rig| {
         Monitor::new(Model::new(bundle, &Device::Cpu).unwrap(), rig).unwrap_err().to_string()

@@ -6,7 +6,7 @@ use drivernet::frame::{Picture, Rect};
 use drivernet::model::{Bundle, Role};
 use drivernet::perception::{Cue, HeadAngles, Observation};
 use drivernet::pipeline::Watcher;
-use drivernet::video::open_picture;
+use drivernet::video::{Recording, open_picture};
 use drivernet::{Frame, Model, Monitor, PixelFormat, Rig, State, View};
 use serde_json::Value;
 
@@ -65,6 +65,26 @@ fn the_demos_driver_puts_the_phone_down_and_is_handed_the_car() {
         drivernet!("bench", "tick", "--seconds", "0", "--format", "jsonl").lines()[0]["median_ms"]
             .is_number()
     );
+}
+
+#[test]
+fn the_path_that_gpus_take_gives_the_same_decision_in_both_precisions() {
+    let folder = tempfile::tempdir().unwrap();
+    let shots = Recording::open(format!("{}/weights/demo/side.mp4", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let picture =
+        shots.shots(|time| time.as_secs() >= 6).next().unwrap().unwrap().frame().unwrap().to_picture();
+    let (still, (width, height)) = (folder.path().join("still.png"), picture.size());
+    image::save_buffer(&still, picture.as_bytes(), width as u32, height as u32, image::ColorType::Rgb8)
+        .unwrap();
+    let log_odds = |composed, precision| {
+        let mut run =
+            program(&[&"run", &"--side", &still, &"--precision", &precision, &"--format", &"jsonl"]);
+        let readiness =
+            ran(run.env("DRIVERNET_COMPOSED", composed)).lines()[0]["readiness"].as_f64().unwrap();
+        (readiness / (1.0 - readiness)).ln()
+    };
+    let [usual, composed, half] = [log_odds("0", "f32"), log_odds("1", "f32"), log_odds("1", "f16")];
+    assert!((composed - usual).abs() < 1e-3 && (half - usual).abs() < 0.1, "{usual} {composed} {half}");
 }
 
 #[test]

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use drivernet::Model;
 use drivernet::learn::Schedule;
 use drivernet::train::{Dataset, DmdMapping, Extraction, Manifest, Plan, Report, SplitBy};
+use etcetera::base_strategy::{BaseStrategy, choose_native_strategy};
 
 use crate::activities::RecogniserName;
 use crate::cameras::{FolderRate, RigArgs};
@@ -19,8 +20,8 @@ pub struct CacheArgs {
 
 impl CacheArgs {
     pub fn folder(&self) -> Result<PathBuf> {
-        let folder = self.cache.clone().or_else(|| Some(dirs::cache_dir()?.join("drivernet")));
-        folder.context("there is no cache folder; give one with --cache")
+        let usual = || choose_native_strategy().map(|folders| folders.cache_dir().join("drivernet"));
+        self.cache.clone().map_or_else(usual, Ok).context("there is no cache folder; give one with --cache")
     }
 }
 

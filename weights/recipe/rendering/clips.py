@@ -25,7 +25,7 @@ from .scene import Scene, Setup
 from .stills import renderer, smaller
 
 Row = dict[str, Any]
-SCRIPT_TICKS, CLIP_TICKS, LABELLED_TICKS = 240, 30, (17, 23, 28)
+SCRIPT_TICKS, CLIP_TICKS, FIRST_LABEL, LAST_LABEL = 240, 30, 17, 28
 
 
 def eyelids(rng: Random, ticks: int) -> Array:
@@ -66,6 +66,8 @@ class Order:
     clip_drivers: int
     # A clip has a frame at every so many ticks.
     every: int
+    # Labelled in each clip.
+    windows: int
 
 
 def record(order: Order, number: int) -> list[Row]:
@@ -113,7 +115,7 @@ def record(order: Order, number: int) -> list[Row]:
                 order.folder / file, frames, TICKS_PER_SECOND / order.every, "-preset", "veryfast", "-crf", "21"
             )
         ready = motion.ready & (recent(closure > 0.5, 1) < TICKS_PER_SECOND)
-        for tick in LABELLED_TICKS:
+        for tick in np.ceil(np.linspace(FIRST_LABEL, LAST_LABEL, order.windows)).astype(int).tolist():
             add(
                 files,
                 setups,
@@ -142,13 +144,13 @@ def main() -> None:
     parser.add_argument("--drivers", type=int, required=True)
     parser.add_argument("--clips", type=int, required=True, help="how many of the drivers are filmed")
     parser.add_argument("--every", type=int, default=1, help="ticks from one frame of a clip to the next")
+    parser.add_argument("--windows", type=int, default=3, help="how many moments of a clip are labelled")
     parser.add_argument("--photographs", type=int, default=0, help="of each driver")
     parser.add_argument("--processes", type=int)
     arguments = parser.parse_args()
 
-    order = Order(
-        arguments.manifest.with_suffix(""), arguments.seed, arguments.photographs, arguments.clips, arguments.every
-    )
+    folder = arguments.manifest.with_suffix("")
+    order = Order(folder, arguments.seed, arguments.photographs, arguments.clips, arguments.every, arguments.windows)
     order.folder.mkdir(parents=True, exist_ok=True)
     with Pool(arguments.processes) as pool, arguments.manifest.open("w", newline="") as file:
         writer = csv.DictWriter(

@@ -23,13 +23,13 @@ TICKS = 110
 WINDOW = 16
 PHOTOGRAPHS = 5
 RIGS = {
-    ("front",): 28.0,
-    ("side",): 36,
-    ("shoulder",): 8,
+    ("front",): 22.0,
+    ("side",): 28,
+    ("shoulder",): 5,
     ("front", "side"): 8,
     ("front", "shoulder"): 6,
     ("side", "shoulder"): 4,
-    VIEWS: 10,
+    VIEWS: 27,
 }
 
 

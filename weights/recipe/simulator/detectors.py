@@ -24,7 +24,7 @@ HEAD_SIZE = 0.2
 
 @dataclass(frozen=True)
 class Networks:
-    """Which optional cues a model has. Half are like the shipped one, and half like published detectors."""
+    """Which optional cues a model has. Most are like the shipped one, and the rest like published detectors."""
 
     pose: bool
     objects: bool
@@ -35,7 +35,7 @@ class Networks:
 
     @staticmethod
     def random(rng: Random) -> "Networks":
-        if rng.random() < 0.5:
+        if rng.random() < 0.7:
             return Networks(True, True, True, True, rng.uniform(70, 88))
         return Networks(rng.random() < 0.95, rng.random() < 0.9, rng.random() < 0.1, rng.random() < 0.1, 70)
 
@@ -185,6 +185,20 @@ def find_objects(rng: Random, camera: Camera, motion: Motion, networks: Networks
     return [at(tick) for tick in range(ticks)]
 
 
+def judge_grips(rng: Random, motion: Motion, hands: Array, wheel: Array) -> Flags:
+    """Whether each hand overlaps the wheel, and a closer look does not take it off again."""
+    offsets = (hands[..., :2] + hands[..., 2:] - wheel[:2] - wheel[2:]) / 2
+    reach = (wheel[2:] - wheel[:2]) / 2 + 0.3 * (hands[..., 2:] - hands[..., :2])
+    steers = np.array([[posture.hands[hand].on_wheel for hand in (LEFT, RIGHT)] for posture in motion.postures])
+    # Real hands are read less well than rendered ones, so this is sometimes no help at all.
+    noticed, doubted = (0, 0) if rng.random() < 0.12 else (rng.uniform(0.45, 0.95), rng.uniform(0, 0.2))
+    released = [
+        np.where(steers[:, hand], spells(rng, len(steers), doubted, 1), spells(rng, len(steers), noticed, 1))
+        for hand in (LEFT, RIGHT)
+    ]
+    return np.asarray((np.linalg.norm(offsets / reach, axis=-1) <= 1) & ~np.stack(released, axis=1))
+
+
 def observe(
     rng: Random, cabin: Cabin, camera: Camera, motion: Motion, networks: Networks
 ) -> tuple[list[Observation], Array]:
@@ -203,9 +217,7 @@ def observe(
     has_wheel = ~spells(rng, ticks, rng.uniform(0, 0.4), 0.5)
     on_wheel = [[None, None]] * ticks
     if wheel is not None:
-        offsets = (hand_boxes[..., :2] + hand_boxes[..., 2:] - wheel[:2] - wheel[2:]) / 2
-        reach = (wheel[2:] - wheel[:2]) / 2 + 0.3 * (hand_boxes[..., 2:] - hand_boxes[..., :2])
-        touches = (np.linalg.norm(offsets / reach, axis=-1) <= 1).tolist()
+        touches = judge_grips(rng, motion, hand_boxes, wheel).tolist()
         on_wheel = [pair if known else [None, None] for pair, known in zip(touches, has_wheel, strict=True)]
 
     poses = rounded(np.concatenate([pixels, np.ones((ticks, 17, 1))], axis=-1) * seen[..., None])
@@ -216,6 +228,9 @@ def observe(
         sides = [(hand, name) for hand, name in enumerate(("left", "right")) if has_hand[tick, hand]]
         if not (has_pose[tick] or (bool(sides) if camera.view == "shoulder" else has_face[tick])):
             return {**common, "driver": "absent"}
+        # As in the library, a hand on the wheel holds nothing.
+        holder = held[0] if (held := motion.held[tick]) else LEFT
+        found = [{**it, "held": not (has_hand[tick, holder] and on_wheel[tick][holder])} for it in objects[tick]]
         return {
             **common,
             "driver": "present",
@@ -227,7 +242,7 @@ def observe(
                 {"side": name, "box": hands[tick][hand], "on_wheel": on_wheel[tick][hand]} for hand, name in sides
             ],
             "searched": networks.objects,
-            "objects": objects[tick] if networks.objects else [],
+            "objects": found if networks.objects else [],
         }
 
     return [at(tick) for tick in range(ticks)], road_ahead

@@ -21,6 +21,8 @@ CLASSES = ["hand", "wheel", "phone", "tablet", "drink", "book", "open_eye", "shu
 OBJECTS, EYES, GRIPS = CLASSES[2:6], CLASSES[6:8], CLASSES[8:]
 # As in the crate: a whole picture's longer side, a head's size around a hand, and a face's size for its eyes.
 WHOLE, HEAD, FACE = 256, 128 / 3, 77
+# From behind, the hands are further off than the head.
+NEARNESS = {"shoulder": 0.6}
 PATCH = (96, 96)
 
 Boxes = list[tuple[str, Any]]
@@ -92,7 +94,7 @@ def around_hands(rng: Random) -> Iterator[Sample]:
     if not real and not row["moving"]:
         boxes += [(GRIPS[steers], box) for steers, box in zip(row["on_wheel"], row["hands"], strict=True) if box]
         known += GRIPS
-    head = centre_and_size(row["face"])[1] if real else row["head_size"]
+    head = centre_and_size(row["face"])[1] if real else row["head_size"] * NEARNESS.get(row["view"], 1)
     for place in (row.get("held_box") or places[0], *(places[index] for index in rng.integers(len(places), size=2))):
         centre = centre_and_size(place)[0] + head * rng.normal(0, 0.35, 2)
         crop = Crop.random(rng, centre, HEAD / head * np.exp(rng.normal(0, 0.22)), PATCH, 20)

@@ -65,18 +65,20 @@ pub fn run(args: &Args, device: &Device, options: &Options, output: &mut Output)
     Ok(())
 }
 
-fn subjects<'a>(args: &'a Args, options: &'a Options) -> Vec<(String, Builder<'a>)> {
-    let mut subjects: Vec<(String, Builder)> = Vec::new();
-    if args.cases.is_empty() {
-        subjects.push(("resample".into(), Box::new(|target| Ok(layers::resample(target)?))));
-        for (name, kind) in layers::kinds() {
-            subjects.push((name.into(), Box::new(move |target| Ok(kind.forward(target)?))));
-            if kind.is_smooth() {
-                subjects
-                    .push((format!("{name}, gradients"), Box::new(move |target| Ok(kind.backward(target)?))));
-            }
+fn layer_subjects() -> Vec<(String, Builder<'static>)> {
+    let mut subjects: Vec<(String, Builder)> =
+        vec![("resample".into(), Box::new(|target| Ok(layers::resample(target)?)))];
+    for (name, kind) in layers::kinds() {
+        subjects.push((name.into(), Box::new(move |target| Ok(kind.forward(target)?))));
+        if kind.is_smooth() {
+            subjects.push((format!("{name}, gradients"), Box::new(move |target| Ok(kind.backward(target)?))));
         }
     }
+    subjects
+}
+
+fn subjects<'a>(args: &'a Args, options: &'a Options) -> Vec<(String, Builder<'a>)> {
+    let mut subjects = if args.cases.is_empty() { layer_subjects() } else { Vec::new() };
     for case in args.cases_before(Case::TrainR3d18) {
         subjects.push((case.name(), Box::new(move |target| case.work(target, args.clips.into(), options))));
     }
@@ -103,7 +105,28 @@ fn error(actual: &[Vec<f32>], expected: &[Vec<f32>]) -> f32 {
 
 #[cfg(test)]
 mod tests {
-    use super::error;
+    use super::*;
+
+    #[test]
+    fn every_kind_of_layer_passes_with_its_gradients() {
+        let all = |path: Path, precision| {
+            path.choose();
+            let target = &Target { device: Device::Cpu, precision };
+            let layers = layer_subjects().into_iter();
+            layers
+                .map(|(name, build)| (name, results(&mut build(target).unwrap()).unwrap()))
+                .collect::<Vec<_>>()
+        };
+        let expected = all(Path::Usual, Precision::F32);
+        for precision in [Precision::F32, Precision::F16] {
+            for ((name, actual), (_, expected)) in all(Path::Composed, precision).iter().zip(&expected) {
+                assert!(
+                    !expected.is_empty() && error(actual, expected) <= tolerance(precision),
+                    "{name} in {precision}"
+                );
+            }
+        }
+    }
 
     #[test]
     fn a_small_result_is_held_to_its_own_size_and_nothing_broken_passes() {
