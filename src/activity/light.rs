@@ -11,6 +11,8 @@ use crate::readiness::{Inputs, Stream};
 
 const EMBEDDED: usize = 128;
 const STATE: usize = 96;
+/// A hand that taps or rocks a device moves by about a tenth of a unit in a tick.
+const MOTION_GAIN: f64 = 6.0;
 
 /// Tells every [`Activity`] apart.
 ///
@@ -18,21 +20,27 @@ const STATE: usize = 96;
 #[derive(Debug)]
 pub struct LightRecogniser {
     embed: [Linear; 2],
+    /// Reads how much each cue moves. A bundle need not have it.
+    motion: Option<Linear>,
     gru: Gru,
     heads: [Linear; 3],
 }
 
 impl LightRecogniser {
-    /// Reads `embed`, `gru`, and a head for each stage.
+    /// Reads `embed`, `motion`, `gru`, and a head for each stage.
     pub fn load(params: &Params) -> Result<Self> {
         let inputs = Stream::ALL.map(|stream| Inputs::Extended.width(stream)).iter().sum();
         let embed = |index: usize, inputs| {
             Linear::load(&params.at("embed").at(index), inputs, EMBEDDED).map(Linear::then_relu)
         };
+        let has_motion = params.has("motion.weight") || params.is_trainable();
         let [detection, driving, others] = Stage::ALL
             .map(|stage| Linear::load(&params.at(stage), STATE, stage.classes(Activity::ALL.len())));
         Ok(Self {
             embed: [embed(0, inputs)?, embed(1, EMBEDDED)?],
+            motion: has_motion
+                .then(|| Linear::load(&params.at("motion"), inputs, EMBEDDED).map(Linear::then_relu))
+                .transpose()?,
             gru: Gru::load(&params.at("gru"), 0, EMBEDDED, STATE)?,
             heads: [detection?, driving?, others?],
         })
@@ -42,11 +50,56 @@ impl LightRecogniser {
     /// activity's score at the last tick, `(B, 10)`.
     pub fn forward(&self, streams: &[Tensor; 3]) -> Result<Tensor> {
         computing_on(streams[0].device(), || {
-            let embedded =
-                self.embed.iter().try_fold(concat_channels(streams)?, |x, layer| layer.forward(&x))?;
-            let last = last_step(&self.gru.forward(&embedded)?)?;
+            let (cues, [first, second]) = (concat_channels(streams)?, &self.embed);
+            let mut embedded = first.forward(&cues)?;
+            if let Some(motion) = &self.motion {
+                embedded = (embedded + motion.forward(&movement(&cues)?)?)?;
+            }
+            let last = last_step(&self.gru.forward(&second.forward(&embedded)?)?)?;
             let [detection, driving, others] = self.heads.each_ref().map(|head| head.forward(&last));
             combine([detection?, driving?, others?])
         })
+    }
+}
+
+/// How much each of `(B, N, C)` has changed since the tick before, from 0 to 1.
+fn movement(cues: &Tensor) -> Result<Tensor> {
+    let before = cues.pad_with_same(1, 1, 0)?.narrow(1, 0, cues.dim(1)?)?;
+    Ok(((cues - before)?.abs()? * MOTION_GAIN)?.minimum(1.0)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use candle_core::Device;
+
+    use super::*;
+    use crate::checkpoint::Tensors;
+    use crate::kernels::testing::{assert_close, noise};
+    use crate::nn::Loader;
+
+    #[test]
+    fn movement_is_the_size_of_each_step_up_to_a_limit() {
+        let [cues, expected] = [[2f32, 2.1, 2.05, -1.0], [0.0, 0.6, 0.3, 1.0]]
+            .map(|values| Tensor::from_slice(&values, (1, 4, 1), &Device::Cpu).unwrap());
+        assert_close(&movement(&cues).unwrap(), &expected, 1e-5);
+    }
+
+    #[test]
+    fn one_that_was_stored_without_motion_scores_as_if_that_layer_were_zero() {
+        let none = Tensors::new();
+        let loader = Loader::new(&none, &Device::Cpu).or_random(0).training("");
+        LightRecogniser::load(&loader.root()).unwrap();
+        let (motion, without): (Tensors, Tensors) =
+            loader.finish().unwrap().into_iter().partition(|(name, _)| name.starts_with("motion."));
+        let zeros = motion.into_iter().map(|(name, tensor)| (name, tensor.zeros_like().unwrap()));
+        let streams = Stream::ALL.map(|stream| noise((1, 16, Inputs::Extended.width(stream)), 1));
+        let [actual, expected] = [without.clone(), zeros.chain(without).collect()].map(|tensors| {
+            Loader::new(&tensors, &Device::Cpu)
+                .build(LightRecogniser::load)
+                .unwrap()
+                .forward(&streams)
+                .unwrap()
+        });
+        assert_close(&actual, &expected, 0.0);
     }
 }

@@ -10,7 +10,7 @@ use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
 use super::{Dataset, Plan, Progress, Report};
-use crate::checkpoint::Tensors;
+use crate::checkpoint::{Tensors, step_name};
 use crate::learn::splits::Member;
 use crate::learn::{
     self, Problem, balanced_log_loss, balanced_weights, cross_entropy, fit_calibration, snapshot,
@@ -57,6 +57,8 @@ impl Stage<'_> {
         let loader = Loader::new(start, self.device).or_random(self.plan.schedule.seed).training(trainable);
         let learning = DriverNet::load(&loader.root(), self.variant)?;
         let (variables, mut tensors) = (loader.variables(), loader.finish()?);
+        // What was stored as bytes is learnt as numbers, which have no step.
+        variables.keys().for_each(|name| drop(tensors.remove(&step_name(name))));
         // The same memory without gradients, so that validation builds no graph.
         tensors
             .extend(variables.iter().map(|(name, variable)| (name.clone(), variable.as_detached_tensor())));

@@ -1,4 +1,4 @@
-"""Prints the model card's figures for rendered drivers: by group, by cameras, and beside a plain rule."""
+"""Prints the model card's figures for rendered drivers: by group, cameras and frame rate, and by a plain rule."""
 
 import argparse
 import csv
@@ -24,6 +24,17 @@ def decide(rows: list[Row], views: tuple[str, ...], model: Path) -> list[Row]:
     options = ["--model", str(model), "--cache", str(WORK / "cache"), "--windows", "--format", "jsonl"]
     lines = subprocess.run([str(PROGRAM), "eval", str(manifest), *options], check=True, stdout=subprocess.PIPE).stdout
     return [{**rows[outcome["line"] - 2], **outcome} for outcome in map(json.loads, lines.splitlines())]
+
+
+def slowed(rows: list[Row], rate: int) -> list[Row]:
+    """The rows, with copies of their clips that keep only this many of each second's ten frames."""
+    kept = f"select='lt(mod(n*{rate},10),{rate})'"
+    for clip in {row[view] for row in rows for view in VIEWS}:
+        if not (copy := WORK / f"{rate}-a-second" / clip).exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            options = ["-vf", kept, "-fps_mode", "passthrough", "-preset", "ultrafast", "-crf", "10"]
+            subprocess.run(["ffmpeg", "-v", "error", "-i", str(WORK / clip), *options, str(copy)], check=True)
+    return [row | {view: f"{rate}-a-second/{row[view]}" for view in VIEWS} for row in rows]
 
 
 def by_rule(row: Row) -> Row:
@@ -56,6 +67,8 @@ def main() -> None:
             show(f"{column}: {group}", [row for row in whole if row[column] == group])
     for views in (views for count in (1, 2) for views in combinations(VIEWS, count)):
         show(" + ".join(views), decide(rows, views, model))
+    for rate in (5, 3):
+        show(f"{rate} frames a second", decide(slowed(rows, rate), VIEWS, model))
 
 
 if __name__ == "__main__":

@@ -57,7 +57,7 @@ def turn_down_context(share: float, tensors: dict[str, Tensor], description: dic
     """
     name = description["roles"]["readiness"]
     weights = tensors.pop(f"{name}/context.aggregation.logits").float().softmax(0)
-    tensors[f"{name}/context.aggregation.weight"] = (share * torch.eye(256)[..., None] * weights).half()
+    tensors |= stored(f"{name}/context.aggregation.weight", share * torch.eye(256)[..., None] * weights)
     description["networks"][name]["architecture"]["driver_net"]["variant"]["fused"][0] = "conv1d"
     description["networks"][name]["parameters"] += 3 * 256 * 256 - 3
 
