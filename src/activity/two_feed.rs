@@ -1,13 +1,12 @@
 //! The recogniser as published: three ResNet-18-3D classifiers over a head feed and a hand feed.
 
-use candle_core::{Device, Tensor};
+use candle_core::Tensor;
 
 use super::hierarchy::combine;
 use super::{Activity, Stage};
 use crate::encoder::{ResNet3d, ResNet3dConfig};
-use crate::model::{Architecture, Bundle, Role};
-use crate::nn::{Loader, Params};
-use crate::{Error, Result, View};
+use crate::nn::Params;
+use crate::{Result, View};
 
 /// What a classifier looks at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,19 +39,6 @@ impl Feed {
 pub struct TwoFeed([ResNet3d; 3]);
 
 impl TwoFeed {
-    /// The one that `drivernet train --activities two-feed` put in a bundle.
-    pub fn from_bundle(bundle: &Bundle, device: &Device) -> Result<Self> {
-        match bundle.network(Role::TwoFeed).map(|network| (&network.architecture, &network.tensors)) {
-            Some((Architecture::TwoFeed(config, _), tensors)) => {
-                Loader::new(tensors, device).build(|params| Self::load(params, config))
-            }
-            _ => Err(Error::UnfitModel(
-                "this model has no two-feed recogniser; `drivernet train --activities two-feed` fits one"
-                    .into(),
-            )),
-        }
-    }
-
     /// Reads `detection`, `driving` and `non_driving`, each a network like `config` with its own classes.
     pub fn load(params: &Params, config: &ResNet3dConfig) -> Result<Self> {
         let [detection, driving, others] = Stage::ALL.map(|stage| Self::load_stage(params, config, stage));

@@ -110,6 +110,13 @@ impl Rect {
         Self { left: x(self.left), top: y(self.top), right: x(self.right), bottom: y(self.bottom) }
     }
 
+    /// The intersection of two boxes over their union.
+    pub(crate) fn overlap(&self, other: &Self) -> f32 {
+        let [shared, own, others] =
+            [self.clipped(other), *self, *other].map(|rect| rect.width() * rect.height());
+        shared / (own + others - shared)
+    }
+
     /// The box in the mirror image of a picture `width` wide.
     #[must_use]
     pub fn mirrored(&self, width: f32) -> Self {

@@ -16,10 +16,11 @@ pub use self::bundle::{Bundle, Role};
 use self::network::Loaded;
 pub use self::network::{Architecture, Network};
 pub use self::readiness::{Calibration, Readiness};
-use crate::activity::LightRecogniser;
+use crate::activity::{LightRecogniser, TwoFeed};
 use crate::encoder::ResNet3d;
 use crate::error::in_file;
 use crate::kernels::{Precision, shared_between_threads};
+use crate::nn::Loader;
 use crate::perception::Observer;
 use crate::readiness::DriverNet;
 use crate::{Error, Result, View};
@@ -168,5 +169,20 @@ impl fmt::Debug for Model {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let networks: Vec<_> = self.bundle().networks().map(|(name, ..)| name).collect();
         f.debug_struct("Model").field("networks", &networks).field("device", self.device()).finish()
+    }
+}
+
+impl TwoFeed {
+    /// The one that `drivernet train --activities two-feed` put in a bundle.
+    pub fn from_bundle(bundle: &Bundle, device: &Device) -> Result<Self> {
+        match bundle.network(Role::TwoFeed).map(|network| (&network.architecture, &network.tensors)) {
+            Some((Architecture::TwoFeed(config, _), tensors)) => {
+                Loader::new(tensors, device).build(|params| Self::load(params, config))
+            }
+            _ => Err(Error::UnfitModel(
+                "this model has no two-feed recogniser; `drivernet train --activities two-feed` fits one"
+                    .into(),
+            )),
+        }
     }
 }

@@ -1,6 +1,5 @@
 //! What a detector finds, and the removal of its duplicates.
 
-use candle_transformers::object_detection::{Bbox, non_maximum_suppression};
 use serde::{Deserialize, Serialize};
 
 use crate::frame::{Placement, Point, Rect};
@@ -62,32 +61,19 @@ impl Detection {
 /// Drops each detection that overlaps a better one of its class by more than `overlap`, and sorts
 /// the rest, the best first.
 pub(super) fn suppress(mut candidates: Vec<Detection>, overlap: f32) -> Vec<Detection> {
-    // Candle's suppression panics on NaN.
     candidates.retain(Detection::is_finite);
     candidates.sort_by(|a, b| b.score.total_cmp(&a.score));
     candidates.truncate(MAX_CANDIDATES);
-    candidates.sort_by_key(|detection| detection.class);
 
-    // Candle adds 1 to widths and heights, and the detectors' authors do not.
-    let boxed = |detection: &Detection| {
-        let Rect { left, top, right, bottom } = detection.rect;
-        Bbox {
-            xmin: left,
-            ymin: top,
-            xmax: right - 1.0,
-            ymax: bottom - 1.0,
-            confidence: detection.score,
-            data: detection.clone(),
+    let mut kept: Vec<Detection> = Vec::new();
+    for candidate in candidates {
+        if !kept
+            .iter()
+            .any(|better| better.class == candidate.class && better.rect.overlap(&candidate.rect) > overlap)
+        {
+            kept.push(candidate);
         }
-    };
-    let mut classes: Vec<Vec<_>> = candidates
-        .chunk_by(|a, b| a.class == b.class)
-        .map(|class| class.iter().map(boxed).collect())
-        .collect();
-    non_maximum_suppression(&mut classes, overlap);
-
-    let mut kept: Vec<_> = classes.into_iter().flatten().map(|kept| kept.data).collect();
-    kept.sort_by(|a, b| b.score.total_cmp(&a.score));
+    }
     kept
 }
 

@@ -57,8 +57,8 @@ impl Finder {
             Self::Yolo(_, labels) => label(labels),
             Self::Boxes(_, labels) => {
                 let least = match label(labels) {
-                    // Each pair are weighed against each other.
-                    Label::OpenEye | Label::ShutEye | Label::SteeringHand | Label::FreeHand => 0.0,
+                    // The two are weighed against each other.
+                    Label::OpenEye | Label::ShutEye => 0.0,
                     // On unseen renders, one empty hand in twenty passes this.
                     Label::Object(_) => 0.45,
                     Label::Hand(_) => 0.25,

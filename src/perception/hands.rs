@@ -1,7 +1,7 @@
 //! The driver's hands, what they hold, and whether they are on the wheel.
 
 use super::occupant::Occupant;
-use super::{Detection, Hand, Label, Pose};
+use super::{Hand, Pose};
 use crate::frame::{Point, Rect};
 use crate::{Side, View};
 
@@ -13,12 +13,8 @@ const GRIP: f32 = 0.35;
 const WRIST_TO_HAND: f32 = 1.5;
 /// How far past the rim the middle of a hand on it can be, in that hand's sizes.
 const REACH: f32 = 0.3;
-/// By how much a hand must score as free, over its score as steering, to be taken off the wheel.
-const PLAINLY_FREE: f32 = 0.15;
 /// The side of the squares that are searched for objects.
 const SEARCH_SIZE: f32 = 3.0;
-/// From behind, the hands are further off than the head, and look this much smaller.
-const NEARNESS_FROM_BEHIND: f32 = 0.6;
 
 /// The driver's hands, given those that a detector found, the best first, each with the side that
 /// its class says. A hand that it missed is placed at the wrist.
@@ -100,23 +96,11 @@ pub(super) fn is_on_wheel(hand: &Rect, wheel: &Rect) -> bool {
     (offset.x / (wheel.width() / 2.0 + reach)).hypot(offset.y / (wheel.height() / 2.0 + reach)) <= 1.0
 }
 
-/// A hand in front of the wheel overlaps it too. This takes it off if it plainly does not grip.
-pub(super) fn release_free(hands: &mut [Hand], found: &[(Label, &Detection)]) {
-    for hand in hands.iter_mut().filter(|hand| hand.on_wheel == Some(true)) {
-        let is_here = |found: &Detection| found.rect.centre().distance(hand.rect.centre()) < hand.rect.size();
-        let [free, steering] = [Label::FreeHand, Label::SteeringHand].map(|wanted| {
-            let own = found.iter().filter(|(label, found)| *label == wanted && is_here(found));
-            own.map(|(_, found)| found.score).fold(0.0, f32::max)
-        });
-        hand.on_wheel = Some(free < steering + PLAINLY_FREE);
-    }
-}
-
 /// Squares that between them have the head and each hand well inside.
 ///
 /// A phone is a few pixels of a whole frame, where detectors miss it far more often than in a crop.
-pub(super) fn search_regions(head: &Rect, hands: &[Hand], from_behind: bool) -> Vec<Rect> {
-    let side = SEARCH_SIZE * head.size() * if from_behind { NEARNESS_FROM_BEHIND } else { 1.0 };
+pub(super) fn search_regions(head: &Rect, hands: &[Hand]) -> Vec<Rect> {
+    let side = SEARCH_SIZE * head.size();
     let mut centres: Vec<Point> = Vec::new();
     for point in [head.centre()].into_iter().chain(hands.iter().map(|hand| hand.rect.centre())) {
         if !centres.iter().any(|centre| centre.distance(point) < side / 4.0) {
@@ -180,28 +164,6 @@ mod tests {
             [places(&[]), places(&[900.0]), places(&[530.0]), places(&[530.0, 570.0])],
             [[100.0, 500.0], [100.0, 500.0], [100.0, 530.0], [100.0, 530.0]]
         );
-    }
-
-    #[test]
-    fn a_closer_look_can_take_a_hand_off_the_wheel_but_never_put_it_on() {
-        let after = |on_wheel, seen: &[(Label, f32, f32)]| {
-            let found = |&(_, x, score)| Detection {
-                rect: square(x, 400.0, 60.0),
-                class: 0,
-                score,
-                keypoints: Vec::new(),
-            };
-            let found: Vec<_> = seen.iter().map(found).collect();
-            let mut hands = [Hand { side: Side::Left, rect: square(200.0, 400.0, 60.0), on_wheel }];
-            release_free(&mut hands, &seen.iter().map(|seen| seen.0).zip(&found).collect::<Vec<_>>());
-            hands[0].on_wheel
-        };
-        let (free, steering) = ((Label::FreeHand, 210.0, 0.7), (Label::SteeringHand, 190.0, 0.65));
-        assert_eq!(after(Some(true), &[free]), Some(false));
-        for doubtful in [&[][..], &[free, steering], &[(Label::FreeHand, 300.0, 0.9)]] {
-            assert_eq!(after(Some(true), doubtful), Some(true));
-        }
-        assert_eq!([after(Some(false), &[steering]), after(None, &[steering])], [Some(false), None]);
     }
 
     #[test]

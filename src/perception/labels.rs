@@ -11,7 +11,6 @@ use crate::{Error, Side};
 /// The meaning of one class of a detector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Label {
     /// A hand, and which if the class says.
     Hand(Option<Side>),
@@ -23,10 +22,6 @@ pub enum Label {
     OpenEye,
     /// An eye that is shut.
     ShutEye,
-    /// Seen from close by, a hand that grips the wheel.
-    SteeringHand,
-    /// Seen from close by, one that does not, though it may be in front of the wheel.
-    FreeHand,
     /// Nothing that matters here.
     Ignore,
 }
@@ -50,8 +45,6 @@ impl FromStr for Label {
             "book" | "magazine" | "newspaper" => Self::Object(ObjectKind::Book),
             "openeye" | "eyeopen" | "openeyes" | "eyesopen" => Self::OpenEye,
             "shuteye" | "closedeye" | "eyeclosed" | "closedeyes" | "eyesclosed" => Self::ShutEye,
-            "steeringhand" => Self::SteeringHand,
-            "freehand" => Self::FreeHand,
             "ignore" | "background" | "face" | "head" | "seatbelt" | "yourleft" | "yourright" => Self::Ignore,
             other if coco_classes().iter().any(|class| plain(class) == other) => Self::Ignore,
             _ => return Err(Error::Invalid(format!("{name:?} is not {}", Self::NAMES))),
@@ -61,6 +54,6 @@ impl FromStr for Label {
 
 impl Label {
     /// One name for each meaning.
-    pub const NAMES: &str = "hand, left_hand, right_hand, wheel, phone, tablet, drink, book, open_eye, shut_eye, steering_hand, \
-        free_hand or ignore";
+    pub const NAMES: &str =
+        "hand, left_hand, right_hand, wheel, phone, tablet, drink, book, open_eye, shut_eye or ignore";
 }

@@ -66,8 +66,7 @@ impl Observer {
             Err(_) => return Ok(Observation { width, height, ..Observation::default() }),
         };
         let driver = index.map(|index| people.remove(index));
-        let (mut hands, wheel) =
-            self.hands_and_wheel(picture, view, found?, wheel, driver.as_ref(), &people)?;
+        let (hands, wheel) = self.hands_and_wheel(picture, view, found?, wheel, driver.as_ref(), &people)?;
         let unseen_head = hands
             .first()
             .map(|hand| Rect::around(hand.rect.centre(), 1.5 * hand.rect.size(), 1.5 * hand.rect.size()));
@@ -75,12 +74,9 @@ impl Observer {
             return Ok(Observation { width, height, wheel, ..Observation::default() });
         };
 
-        let (face, from_behind) =
-            (driver.and_then(|driver| driver.face), view == View::Shoulder && driver.is_some());
-        let (of_face, objects) = rayon::join(
-            || self.head_and_eyes(picture, face),
-            || self.look_closely(picture, &head, &mut hands, from_behind),
-        );
+        let face = driver.and_then(|driver| driver.face);
+        let (of_face, objects) =
+            rayon::join(|| self.head_and_eyes(picture, face), || self.objects(picture, &head, &hands));
         let (angles, eyes_shut) = of_face?;
         Ok(Observation {
             width,
@@ -165,23 +161,13 @@ impl Observer {
         Ok((hands, wheel))
     }
 
-    /// Finds the objects around the head and hands, and which hands only seem to be on the wheel.
-    fn look_closely(
-        &self,
-        picture: &Picture,
-        head: &Rect,
-        hands: &mut [Hand],
-        from_behind: bool,
-    ) -> Result<Vec<Object>> {
+    fn objects(&self, picture: &Picture, head: &Rect, hands: &[Hand]) -> Result<Vec<Object>> {
         let Some(network) = &self.objects else { return Ok(Vec::new()) };
-        let regions = hands::search_regions(head, hands, from_behind).into_par_iter();
+        let regions = hands::search_regions(head, hands).into_par_iter();
         let found = regions
             .map(|region| network.search(picture, Scope::Near(region)))
             .collect::<Result<Vec<_>>>()?
             .concat();
-        let labelled: Vec<_> = found.iter().map(|found| (network.label(found), found)).collect();
-        hands::release_free(hands, &labelled);
-
         let objects = suppress(found, MAX_OVERLAP).into_iter().filter_map(|found| {
             let Label::Object(kind) = network.label(&found) else { return None };
             Some(Object {

@@ -41,7 +41,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     encoder: Option<PathBuf>,
     /// What a detector's class, by name or index, is: hand, left_hand, right_hand, wheel, phone,
-    /// tablet, drink, book, open_eye, shut_eye, steering_hand, free_hand or ignore
+    /// tablet, drink, book, open_eye, shut_eye or ignore
     #[arg(long = "class", value_name = "CLASS=MEANING", value_parser = meaning)]
     classes: Vec<(String, Label)>,
 }

@@ -10,19 +10,16 @@ import cv2
 import numpy as np
 
 from places import STILLS
-from simulator.activities import DISTRACTIONS, script
+from simulator.activities import script
 from simulator.cameras import Camera
 from simulator.maths import Random, pick
 from simulator.motion import perform
-from simulator.pastimes import PASTIMES
 
 from . import labels
 from .renderer import Light, Renderer
 from .scene import Scene
 
 SEED = 1
-# How many people are distracted as they drive, and how many more settle to a pastime.
-DISTRACTED, SETTLED = 420, 380
 CARS, MOMENTS, TICKS = 3, 4, 160
 VIEWS = {"front": 2.2, "side": 5, "shoulder": 2.8}
 
@@ -53,8 +50,7 @@ def photograph(number: int) -> None:
         scene.seat_passenger()
     for _ in range(CARS):
         scene.refit()
-        postures = script(rng, scene.cabin, TICKS / 10, DISTRACTIONS if number < DISTRACTED else PASTIMES)
-        motion = perform(rng, scene.cabin, postures, TICKS)
+        motion = perform(rng, scene.cabin, script(rng, scene.cabin, TICKS / 10), TICKS)
         # Held objects are the hardest thing to learn.
         interest = np.array([2.0 if held else 1.0 for held in motion.held]) * np.where(motion.moving, 0.4, 1)
         for tick in rng.choice(TICKS, MOMENTS, p=interest / interest.sum()):
@@ -79,7 +75,7 @@ def photograph(number: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--people", type=int, default=DISTRACTED + SETTLED)
+    parser.add_argument("--people", type=int, default=420)
     parser.add_argument("--processes", type=int)
     arguments = parser.parse_args()
     STILLS.mkdir(parents=True, exist_ok=True)

@@ -185,20 +185,6 @@ def find_objects(rng: Random, camera: Camera, motion: Motion, networks: Networks
     return [at(tick) for tick in range(ticks)]
 
 
-def judge_grips(rng: Random, motion: Motion, hands: Array, wheel: Array) -> Flags:
-    """Whether each hand overlaps the wheel, and a closer look does not take it off again."""
-    offsets = (hands[..., :2] + hands[..., 2:] - wheel[:2] - wheel[2:]) / 2
-    reach = (wheel[2:] - wheel[:2]) / 2 + 0.3 * (hands[..., 2:] - hands[..., :2])
-    steers = np.array([[posture.hands[hand].on_wheel for hand in (LEFT, RIGHT)] for posture in motion.postures])
-    # Real hands are read less well than rendered ones, so this is sometimes no help at all.
-    noticed, doubted = (0, 0) if rng.random() < 0.12 else (rng.uniform(0.45, 0.95), rng.uniform(0, 0.2))
-    released = [
-        np.where(steers[:, hand], spells(rng, len(steers), doubted, 1), spells(rng, len(steers), noticed, 1))
-        for hand in (LEFT, RIGHT)
-    ]
-    return np.asarray((np.linalg.norm(offsets / reach, axis=-1) <= 1) & ~np.stack(released, axis=1))
-
-
 def observe(
     rng: Random, cabin: Cabin, camera: Camera, motion: Motion, networks: Networks
 ) -> tuple[list[Observation], Array]:
@@ -217,7 +203,9 @@ def observe(
     has_wheel = ~spells(rng, ticks, rng.uniform(0, 0.4), 0.5)
     on_wheel = [[None, None]] * ticks
     if wheel is not None:
-        touches = judge_grips(rng, motion, hand_boxes, wheel).tolist()
+        offsets = (hand_boxes[..., :2] + hand_boxes[..., 2:] - wheel[:2] - wheel[2:]) / 2
+        reach = (wheel[2:] - wheel[:2]) / 2 + 0.3 * (hand_boxes[..., 2:] - hand_boxes[..., :2])
+        touches = (np.linalg.norm(offsets / reach, axis=-1) <= 1).tolist()
         on_wheel = [pair if known else [None, None] for pair, known in zip(touches, has_wheel, strict=True)]
 
     poses = rounded(np.concatenate([pixels, np.ones((ticks, 17, 1))], axis=-1) * seen[..., None])

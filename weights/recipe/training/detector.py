@@ -1,4 +1,4 @@
-"""Trains the detector: of wheels and hands in a whole picture, objects and grip around a hand, and eyes in a face."""
+"""Trains the detector: of wheels and hands in a whole picture, objects around a hand, and eyes in a face."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -17,12 +17,10 @@ from .backbones import mobilenet
 from .loop import fit, stacked
 from .networks import CabinNet
 
-CLASSES = ["hand", "wheel", "phone", "tablet", "drink", "book", "open_eye", "shut_eye", "free_hand", "steering_hand"]
-OBJECTS, EYES, GRIPS = CLASSES[2:6], CLASSES[6:8], CLASSES[8:]
+CLASSES = ["hand", "wheel", "phone", "tablet", "drink", "book", "open_eye", "shut_eye"]
+OBJECTS, EYES = CLASSES[2:6], CLASSES[6:]
 # As in the crate: a whole picture's longer side, a head's size around a hand, and a face's size for its eyes.
 WHOLE, HEAD, FACE = 256, 128 / 3, 77
-# From behind, the hands are further off than the head.
-NEARNESS = {"shoulder": 0.6}
 PATCH = (96, 96)
 
 Boxes = list[tuple[str, Any]]
@@ -89,16 +87,11 @@ def around_hands(rng: Random) -> Iterator[Sample]:
     row = photos.one_of(rng, photos.taught_people() if real else drivers(rng.random() < 0.55))
     picture, boxes = photos.read(row), boxes_of(row)
     places = [box for name, box in boxes if name != "wheel"] + [row["face"]]
-    known = OBJECTS + ["hand"] * (not real)
-    # No real hand here steers, which must not be taught as the rule; and one on its way is neither.
-    if not real and not row["moving"]:
-        boxes += [(GRIPS[steers], box) for steers, box in zip(row["on_wheel"], row["hands"], strict=True) if box]
-        known += GRIPS
-    head = centre_and_size(row["face"])[1] if real else row["head_size"] * NEARNESS.get(row["view"], 1)
-    for place in (row.get("held_box") or places[0], *(places[index] for index in rng.integers(len(places), size=2))):
+    head = centre_and_size(row["face"])[1] if real else row["head_size"]
+    for place in (row.get("held_box") or places[0], places[rng.integers(len(places))]):
         centre = centre_and_size(place)[0] + head * rng.normal(0, 0.35, 2)
         crop = Crop.random(rng, centre, HEAD / head * np.exp(rng.normal(0, 0.22)), PATCH, 20)
-        yield labelled(rng, picture, crop, boxes, known)
+        yield labelled(rng, picture, crop, boxes, OBJECTS + ["hand"] * (not real))
 
 
 @cache
@@ -160,14 +153,14 @@ def main() -> None:
     network = detector()
 
     def step(rng: Random) -> Tensor:
-        patches = [patch for _ in range(10) for patch in around_hands(rng)] + [around_face(rng) for _ in range(6)]
-        batches = stacked(whole(rng) for _ in range(5)), stacked(patches)
+        patches = [patch for _ in range(10) for patch in around_hands(rng)] + [around_face(rng) for _ in range(8)]
+        batches = stacked(whole(rng) for _ in range(6)), stacked(patches)
         return sum(
             weight * loss(network(pictures), *labels)
             for weight, (pictures, *labels) in zip((0.5, 1.5), batches, strict=True)
         )
 
-    fit("detector", network, {network.backbone[1:]: 6e-4, network.laterals: 3e-3, network.head: 3e-3}, 30000, step)
+    fit("detector", network, {network.backbone[1:]: 6e-4, network.laterals: 3e-3, network.head: 3e-3}, 10000, step)
 
 
 if __name__ == "__main__":
