@@ -50,24 +50,11 @@ def add_heads(path: Path, tensors: dict[str, Tensor], description: dict[str, Any
             tensors |= {key: bundle.get_tensor(key).half() for key in bundle.keys() if key.startswith(f"{name}/")}  # noqa: SIM118
 
 
-def turn_down_context(share: float, tensors: dict[str, Tensor], description: dict[str, Any]) -> None:
-    """Rewrites the weighted sum of the cameras as the convolution that gives a share of it.
-
-    The encoder has seen almost only renders, and at full strength it marks real, ready drivers down.
-    """
-    name = description["roles"]["readiness"]
-    weights = tensors.pop(f"{name}/context.aggregation.logits").float().softmax(0)
-    tensors |= stored(f"{name}/context.aggregation.weight", share * torch.eye(256)[..., None] * weights)
-    description["networks"][name]["architecture"]["driver_net"]["variant"]["fused"][0] = "conv1d"
-    description["networks"][name]["parameters"] += 3 * 256 * 256 - 3
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bundle", type=Path)
     parser.add_argument("--encoder", action="store_true", help="with the encoder too")
     parser.add_argument("--heads", type=Path, nargs="*", default=[], help="bundles from `drivernet train`, to add")
-    parser.add_argument("--context", type=float, help="the share of the Context Block's output to keep")
     arguments = parser.parse_args()
 
     pose, finder = trained("pose", blazepose()), trained("detector", detector())
@@ -104,8 +91,6 @@ def main() -> None:
         }
     for path in arguments.heads:
         add_heads(path, tensors, description)
-    if arguments.context is not None:
-        turn_down_context(arguments.context, tensors, description)
     save_file(tensors, arguments.bundle, {"drivernet": json.dumps(description, separators=(",", ":"))})
 
 
