@@ -21,7 +21,9 @@ WARM_UP, SECONDS = 20, 3
 def ours_ms(program: Path, device: str, kernels: str, *case: str) -> float:
     options = ["--device", device, "--precision", "f16", "--seconds", str(SECONDS), "--format", "jsonl"]
     environment = os.environ | {"DRIVERNET_GPU_KERNELS": kernels}
-    result = subprocess.run([str(program), "bench", *case, *options], check=True, stdout=subprocess.PIPE, env=environment)
+    result = subprocess.run(
+        [str(program), "bench", *case, *options], check=True, stdout=subprocess.PIPE, env=environment
+    )
     return float(json.loads(result.stdout)["median_ms"])
 
 
