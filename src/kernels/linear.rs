@@ -42,6 +42,19 @@ struct Linear {
     relu: bool,
 }
 
+impl Linear {
+    /// The right side of a product has to be repacked, so that should be the smaller of the two.
+    fn sums(&self, x: Matrix, weight: Matrix) -> Vec<f32> {
+        if x.rows == 1 || 2 * x.rows > weight.rows {
+            return product(self.set, x, weight.transposed());
+        }
+        let by_output = product(self.set, weight, x.transposed());
+        let mut sums = Vec::with_capacity(by_output.len());
+        (0..x.rows).for_each(|row| sums.extend(by_output.chunks_exact(x.rows).map(|sums| sums[row])));
+        sums
+    }
+}
+
 impl CustomOp3 for Linear {
     fn name(&self) -> &'static str {
         "linear"
@@ -61,7 +74,7 @@ impl CustomOp3 for Linear {
             Matrix::dense(values(x, x_layout)?, inputs),
             Matrix::dense(values(weight, weight_layout)?, inputs),
         );
-        let (mut sums, bias) = (product(self.set, x, weight.transposed()), values(bias, bias_layout)?);
+        let (mut sums, bias) = (self.sums(x, weight), values(bias, bias_layout)?);
         let floor = if self.relu { 0.0 } else { f32::NEG_INFINITY };
         for row in sums.chunks_exact_mut(outputs) {
             row.iter_mut()

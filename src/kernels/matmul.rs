@@ -9,6 +9,8 @@ use super::simd::{InstructionSet, Simd, Vectorized};
 
 /// Rows in a tile of sums.
 pub(super) const TILE_ROWS: usize = 6;
+/// The most that [`Simd::TILE_VECTORS`] can be.
+pub(super) const MAX_TILE_VECTORS: usize = 4;
 
 /// A `depth` x `columns` matrix cut into panels one tile wide, each stored row by row.
 ///
@@ -110,6 +112,7 @@ impl Tile {
     /// vectors that is at most `S::TILE_VECTORS`.
     #[inline(always)]
     pub(super) unsafe fn multiply<S: Simd>(&self, simd: S) {
+        const { assert!(S::TILE_VECTORS <= MAX_TILE_VECTORS) };
         match self.rows_used {
             ..=2 => self.with_rows::<S, 2>(simd),
             3 | 4 => self.with_rows::<S, 4>(simd),

@@ -47,7 +47,7 @@ pub use pool::max_pool;
 pub use precision::Precision;
 pub use profile::{KernelCall, peak_operations, profile};
 pub(crate) use resample::{Levels, Taps, resample, resample_composed};
-pub use rows::{concat_channels, softmax_mean};
+pub use rows::{concat_channels, softmax_mean, weigh_rows};
 pub(crate) use shrink::{shrink, shrink_composed};
 pub use simd::InstructionSet;
 pub(crate) use threads::computing_on;

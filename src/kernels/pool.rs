@@ -7,7 +7,7 @@ use super::buffer::Output;
 use super::geometry::{Geometry, Sweep, for_each_tap};
 use super::profile::timed;
 use super::simd::{InstructionSet, Simd};
-use super::tasks::{Tasks, run_all};
+use super::tasks::{Tasks, band, run_all};
 use super::{gather, gpu, has_kernel, values, with_values};
 
 /// The largest value in each window of a channels-last tensor. Padding never wins.
@@ -21,15 +21,12 @@ pub fn max_pool(input: &Tensor, geometry: Geometry) -> Result<Tensor> {
     if !has_kernel(input) {
         return composed(input, &sweep);
     }
-    let set = InstructionSet::best();
+    let op = MaxPool { sweep, set: InstructionSet::best() };
     if input.track_op() {
-        return input.contiguous()?.apply_op1(MaxPool { sweep, set });
+        return input.contiguous()?.apply_op1(op);
     }
-    let pool = |[input]: [&[f32]; 1]| {
-        let fill = |output| run_all(set, &Rows { sweep: &sweep, input, output });
-        // SAFETY: the tasks are the rows of the output, and each writes all of its row.
-        unsafe { Output::tensor(sweep.output_shape(sweep.channels), fill) }
-    };
+    // SAFETY: the tasks are the rows of the output, and each writes all of its row.
+    let pool = |[input]: [&[f32]; 1]| unsafe { Output::tensor(op.shape(), |output| op.write(input, output)) };
     timed(|| sweep.describe("max-pool", 0, sweep.channels), || with_values([input], pool))
 }
 
@@ -49,18 +46,25 @@ struct MaxPool {
     set: InstructionSet,
 }
 
+impl MaxPool {
+    fn shape(&self) -> Shape {
+        self.sweep.output_shape(self.sweep.channels)
+    }
+
+    fn write(&self, input: &[f32], output: Output) {
+        run_all(self.set, &Rows { sweep: &self.sweep, input, output });
+    }
+}
+
 impl CustomOp1 for MaxPool {
     fn name(&self) -> &'static str {
         "max-pool"
     }
 
     fn cpu_fwd(&self, storage: &CpuStorage, layout: &Layout) -> Result<(CpuStorage, Shape)> {
-        let (sweep, input) = (&self.sweep, values(storage, layout)?);
-        let shape = sweep.output_shape(sweep.channels);
+        let (input, shape) = (values(storage, layout)?, self.shape());
         // SAFETY: the tasks are the rows of the output, and each writes all of its row.
-        let output = unsafe {
-            Output::collect(shape.elem_count(), |output| run_all(self.set, &Rows { sweep, input, output }))
-        };
+        let output = unsafe { Output::collect(shape.elem_count(), |output| self.write(input, output)) };
         Ok((CpuStorage::F32(output), shape))
     }
 
@@ -81,6 +85,10 @@ struct Rows<'a> {
 impl Tasks for Rows<'_> {
     fn count(&self) -> usize {
         self.sweep.output_pixels() / self.sweep.output[2]
+    }
+
+    fn together(&self) -> usize {
+        band(self.count())
     }
 
     #[inline(always)]

@@ -96,6 +96,12 @@ impl Tasks for Rows<'_> {
             self.rows.iter().enumerate().skip(task * Self::PER_TASK).take(Self::PER_TASK)
         {
             let [upper, lower] = at.map(|y| self.pixels[y * self.width..][self.used.clone()].as_flattened());
+            // Rows are skipped, so the processor does not foresee which come next.
+            for y in self.rows.get(y + 1).into_iter().flat_map(|next| next.at) {
+                for line in self.pixels[y * self.width..][self.used.clone()].as_flattened().chunks(64) {
+                    simd.prefetch(line.as_ptr().cast());
+                }
+            }
             // The compiler vectorises this, for the instruction set that it is inlined into.
             for (mixed, (&upper, &lower)) in mixed.iter_mut().zip(upper.iter().zip(lower)) {
                 *mixed = (f32::from(upper) - fill) * weights[0] + (f32::from(lower) - fill) * weights[1];

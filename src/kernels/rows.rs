@@ -1,4 +1,4 @@
-//! Small operations along the last axis that Candle runs on one thread, or in many passes.
+//! Small operations on the rows of a tensor that Candle runs on one thread, or in many passes.
 
 use candle_core::{D, Device, Result, Shape, Tensor, bail};
 use rayon::prelude::*;
@@ -43,6 +43,30 @@ pub fn concat_channels(parts: &[Tensor]) -> Result<Tensor> {
         // SAFETY: every row is copied.
         unsafe { Output::tensor(shape.clone(), |output| rows.for_each(|row| copy_row(output, row))) }
     })
+}
+
+/// The sum over the last axis but one, with a weight for each of its rows.
+pub fn weigh_rows(x: &Tensor, weights: &Tensor) -> Result<Tensor> {
+    let (rows, columns) = (x.dim(D::Minus2)?, x.dim(D::Minus1)?);
+    let leading = &x.dims()[..x.rank() - 2];
+    let (batch, shape) = (leading.iter().product(), [leading, &[columns]].concat());
+    if !has_kernel(x) || x.track_op() || weights.track_op() || weights.dims() != [rows] || x.elem_count() == 0
+    {
+        // Candle's reductions over an inner axis are many times slower than this product.
+        let weights = weights.broadcast_as((batch, 1, rows))?.contiguous()?;
+        return weights.matmul(&x.reshape((batch, rows, columns))?)?.reshape(shape);
+    }
+    // Each of Candle's products reads /proc/cpuinfo, which takes longer than these sums.
+    let mut sums = vec![0.0; batch * columns];
+    with_values([x, weights], |[x, weights]| {
+        for (sums, matrix) in sums.chunks_mut(columns).zip(x.chunks(rows * columns)) {
+            for (row, weight) in matrix.chunks(columns).zip(weights) {
+                sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += weight * value);
+            }
+        }
+        Ok(())
+    })?;
+    Tensor::from_vec(sums, shape, x.device())
 }
 
 /// Takes each `bins` values of the last axis as the logits of 0, 1, 2 ... and gives their mean.
@@ -115,6 +139,14 @@ mod tests {
         let parts = [3, 17, 64].map(|width| noise((2, 300, width), width as u64));
         assert_close(&concat_channels(&parts).unwrap(), &Tensor::cat(&parts, 2).unwrap(), 0.0);
         assert!(concat_channels(&[noise((2, 3), 0), noise((3, 2), 0)]).is_err());
+    }
+
+    #[test]
+    fn weighing_rows_equals_the_composed_version() {
+        let (x, weights) = (noise((2, 3, 49, 37), 1), noise(49, 2));
+        let composed = weigh_rows(&Var::from_tensor(&x).unwrap(), &weights).unwrap();
+        assert_close(&weigh_rows(&x, &weights).unwrap(), &composed, 1e-6);
+        assert!(weigh_rows(&x, &noise(48, 2)).is_err());
     }
 
     #[test]

@@ -13,6 +13,11 @@ use super::simd::{InstructionSet, Simd, Vectorized};
 pub(super) trait Tasks: Sync {
     fn count(&self) -> usize;
 
+    /// How many in a row a thread takes at once, where neighbours are small and read the same input.
+    fn together(&self) -> usize {
+        1
+    }
+
     /// # Safety
     /// `task` is below [`Tasks::count`] and is run only once.
     unsafe fn run<S: Simd>(&self, simd: S, task: usize);
@@ -26,16 +31,23 @@ struct Worker<'a, T> {
 impl<T: Tasks> Vectorized for Worker<'_, T> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let count = self.tasks.count();
+        let (count, together) = (self.tasks.count(), self.tasks.together());
         loop {
-            let task = self.next.fetch_add(1, Ordering::Relaxed);
-            if task >= count {
+            let first = self.next.fetch_add(together, Ordering::Relaxed);
+            if first >= count {
                 return;
             }
-            // SAFETY: the counter hands out each number once.
-            unsafe { self.tasks.run(simd, task) }
+            for task in first..count.min(first + together) {
+                // SAFETY: the counter hands out each number once.
+                unsafe { self.tasks.run(simd, task) }
+            }
         }
     }
+}
+
+/// A [`Tasks::together`] for `rows` tasks: long bands, but enough of them to even out the threads.
+pub(super) fn band(rows: usize) -> usize {
+    rows.div_ceil(4 * rayon::current_num_threads())
 }
 
 /// Runs every task, in roughly ascending order so that threads share what they read.

@@ -18,6 +18,7 @@ pub use self::linear::{Dropout, Linear};
 pub use self::norm::LayerNorm;
 pub use self::params::{Init, Loader, Params, Variables};
 use crate::kernels::concat_channels;
+pub use crate::kernels::weigh_rows;
 
 /// Doubles the height and width of `(N, H, W, C)` by repeating each pixel.
 pub fn upsample(x: &Tensor) -> Result<Tensor> {
@@ -55,14 +56,4 @@ pub(crate) fn download(tensors: &[Tensor]) -> Result<Vec<Vec<f32>>> {
 pub fn mean_of_rows(x: &Tensor) -> Result<Tensor> {
     let rows = x.dim(D::Minus2)?;
     weigh_rows(&x.to_dtype(DType::F32)?, &Tensor::full(1.0 / rows as f32, rows, x.device())?)
-}
-
-/// The sum over the last axis but one, with a weight for each of its rows.
-pub fn weigh_rows(x: &Tensor, weights: &Tensor) -> Result<Tensor> {
-    let (rows, columns) = (x.dim(D::Minus2)?, x.dim(D::Minus1)?);
-    let leading = &x.dims()[..x.rank() - 2];
-    let batch = leading.iter().product();
-    // Candle's reductions over an inner axis are many times slower than this product.
-    let weights = weights.broadcast_as((batch, 1, rows))?.contiguous()?;
-    weights.matmul(&x.reshape((batch, rows, columns))?)?.reshape([leading, &[columns]].concat())
 }

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use candle_core::{CpuStorage, Result, Shape, Tensor};
 
-use super::epilogue::Epilogue;
+use super::epilogue::{Epilogue, look_ahead};
 use super::{Filter, Fusion, Groups, depthwise, direct, pointwise, winograd};
 use crate::kernels::buffer::{Aligned, Output};
 use crate::kernels::geometry::{Geometry, Sweep};
@@ -27,6 +27,13 @@ enum Weights {
         winograd: OnceLock<Panels>,
     },
     Depthwise(depthwise::Weights),
+}
+
+enum Algorithm<'a> {
+    Pointwise(&'a Panels),
+    Depthwise(&'a depthwise::Weights),
+    Winograd { direct: &'a Panels, transformed: &'a OnceLock<Panels> },
+    Direct(&'a Panels),
 }
 
 impl Kernel {
@@ -79,38 +86,50 @@ impl Call<'_> {
         assert_eq!(parts.iter().map(|part| part.len()).sum::<usize>(), pixels * sweep.channels);
         assert!(residual.is_none_or(|residual| residual.len() == sweep.output_pixels() * channels));
 
-        let epilogue = Epilogue { bias: &kernel.bias, residual, fusion, output, channels };
+        let ahead = look_ahead(sweep.output_pixels(), channels);
+        let epilogue = Epilogue { bias: &kernel.bias, residual, fusion, output, channels, ahead };
         // SAFETY: the weights were packed for this sweep, and the lengths are checked above.
         unsafe {
-            match (&kernel.weights, parts) {
-                (Weights::Dense { direct, .. }, _) if sweep.geometry == Geometry::POINT => {
-                    pointwise::convolve(direct, pixels, parts, epilogue);
-                }
-                (Weights::Depthwise(weights), [input]) => {
+            match (self.algorithm(), parts) {
+                (Algorithm::Pointwise(weights), _) => pointwise::convolve(weights, pixels, parts, epilogue),
+                (Algorithm::Depthwise(weights), [input]) => {
                     depthwise::convolve(weights, sweep, input, epilogue)
                 }
-                (Weights::Dense { direct, winograd }, [input]) if winograd::pays(sweep, channels) => {
+                (Algorithm::Winograd { direct, transformed }, [input]) => {
                     // Not `get_or_init`: a rayon thread that waits inside it can steal a job
                     // that enters it again.
-                    let weights = winograd.get().unwrap_or_else(|| {
-                        let transformed = winograd::transform_weights(direct, sweep);
-                        winograd.get_or_init(|| transformed)
+                    let weights = transformed.get().unwrap_or_else(|| {
+                        let weights = winograd::transform_weights(direct, sweep);
+                        transformed.get_or_init(|| weights)
                     });
                     winograd::convolve(weights, sweep, input, epilogue);
                 }
-                (Weights::Dense { direct, .. }, [input]) => direct::convolve(direct, sweep, input, epilogue),
+                (Algorithm::Direct(weights), [input]) => direct::convolve(weights, sweep, input, epilogue),
                 _ => unreachable!("only a dense pointwise convolution is given several parts"),
             }
         }
     }
 
-    fn describe(&self) -> (String, usize) {
-        let (sweep, outputs) = (&self.sweep, self.kernel.outputs);
-        match self.kernel.weights {
-            Weights::Depthwise(_) => sweep.describe("depthwise", 1, outputs),
-            _ if sweep.geometry == Geometry::POINT => sweep.describe("pointwise", sweep.channels, outputs),
-            _ if winograd::pays(sweep, outputs) => sweep.describe("winograd", sweep.channels, outputs),
-            _ => sweep.describe("direct", sweep.channels, outputs),
+    fn algorithm(&self) -> Algorithm<'_> {
+        match &self.kernel.weights {
+            Weights::Depthwise(weights) => Algorithm::Depthwise(weights),
+            Weights::Dense { direct, .. } if self.sweep.geometry == Geometry::POINT => {
+                Algorithm::Pointwise(direct)
+            }
+            Weights::Dense { direct, winograd } if winograd::pays(&self.sweep, self.kernel.outputs) => {
+                Algorithm::Winograd { direct, transformed: winograd }
+            }
+            Weights::Dense { direct, .. } => Algorithm::Direct(direct),
         }
+    }
+
+    fn describe(&self) -> (String, usize) {
+        let (name, inputs) = match self.algorithm() {
+            Algorithm::Depthwise(_) => ("depthwise", 1),
+            Algorithm::Pointwise(_) => ("pointwise", self.sweep.channels),
+            Algorithm::Winograd { .. } => ("winograd", self.sweep.channels),
+            Algorithm::Direct(_) => ("direct", self.sweep.channels),
+        };
+        self.sweep.describe(name, inputs, self.kernel.outputs)
     }
 }

@@ -5,7 +5,7 @@ use super::epilogue::{Epilogue, specialised};
 use crate::kernels::buffer::Aligned;
 use crate::kernels::geometry::{Geometry, Sweep, for_each_tap};
 use crate::kernels::simd::{InstructionSet, Simd};
-use crate::kernels::tasks::{Tasks, run_all};
+use crate::kernels::tasks::{Tasks, band, run_all};
 
 /// Weights as `(taps, C)`, each row padded to whole vectors.
 pub(super) struct Weights {
@@ -179,6 +179,10 @@ impl Depthwise<'_> {
 impl Tasks for Depthwise<'_> {
     fn count(&self) -> usize {
         self.sweep.output_pixels() / self.sweep.output[2]
+    }
+
+    fn together(&self) -> usize {
+        band(self.count())
     }
 
     #[inline(always)]

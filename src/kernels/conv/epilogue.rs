@@ -47,6 +47,13 @@ pub(super) struct Epilogue<'a> {
     pub fusion: Fusion,
     pub output: Output,
     pub channels: usize,
+    /// How many values past each store the output's memory is asked for.
+    pub ahead: usize,
+}
+
+/// An [`Epilogue::ahead`]. Only an output too large for the second-level cache waits for its memory.
+pub(super) fn look_ahead(pixels: usize, channels: usize) -> usize {
+    if pixels * channels > 1 << 16 { 32 * channels } else { 0 }
 }
 
 /// Compiles `$body` apart for each of the usual epilogues, so that it does not choose among them
@@ -131,6 +138,7 @@ impl Epilogue<'_> {
                     }
                 }
             };
+            simd.prefetch(self.output.at(index + self.ahead));
             simd.store_first(self.output.at(index), value, lanes);
         }
     }

@@ -1,8 +1,9 @@
 //! Pointwise convolution: a plain matrix product, whose input channels may lie in several tensors.
 
+use std::mem::MaybeUninit;
+
 use super::epilogue::Epilogue;
-use crate::kernels::buffer::Scratch;
-use crate::kernels::matmul::{Panels, Runs, TILE_ROWS, Tile, share_of_upcoming};
+use crate::kernels::matmul::{MAX_TILE_VECTORS, Panels, Runs, TILE_ROWS, Tile, share_of_upcoming};
 use crate::kernels::simd::Simd;
 use crate::kernels::tasks::{Tasks, run_all};
 
@@ -38,8 +39,8 @@ impl Tasks for Pointwise<'_> {
         let panel = self.weights.panel(task % self.weights.count());
         let start = task / self.weights.count() * self.group_pixels;
         let end = self.pixels.min(start + self.group_pixels);
-        let mut scratch = Scratch::new(TILE_ROWS * panel.width);
-        let sums = scratch.as_mut_ptr();
+        let mut scratch = [MaybeUninit::<S::Vector>::uninit(); TILE_ROWS * MAX_TILE_VECTORS];
+        let sums = scratch.as_mut_ptr().cast::<f32>();
 
         for first in (start..end).step_by(TILE_ROWS) {
             let mut weights = panel.values;

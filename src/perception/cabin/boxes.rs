@@ -30,7 +30,7 @@ impl CabinDetector {
             for (class, &[logit, x, y, width, height]) in values.as_chunks::<VALUES>().0.iter().enumerate() {
                 let score = sigmoid(logit);
                 let is_higher_nearby = |(other, values): (Point, &[f32])| {
-                    other.distance(middle) < 1.5 && values[VALUES * class] > logit
+                    values[VALUES * class] > logit && other.distance(middle) < 1.5
                 };
                 if score > search.min_score && !map.cells().any(is_higher_nearby) {
                     let centre = (middle + Point::new(x, y)) * stride;
