@@ -125,6 +125,8 @@ def main() -> None:
             engines = training(case) if case in TRAINING else inference(case, arguments.threads, Path(folder))
         timers = {name: partial(median_ms, engine) for name, engine in engines.items()}
         timers["drivernet"] = partial(ours_ms, case, arguments.threads)
+        if case == "r3d_18":
+            timers["tick"] = partial(ours_ms, "tick", arguments.threads)
         rounds: dict[str, list[float]] = {name: [] for name in timers}
         for _ in range(arguments.rounds):
             for name, timer in timers.items():
@@ -141,14 +143,9 @@ def main() -> None:
             f"| {min(times[name] for name in engines) / times['drivernet']:.2f} |",
             flush=True,
         )
-        if case == "r3d_18":
-            tick = statistics.median(
-                ours_ms("tick", arguments.threads, arguments.seconds) for _ in range(arguments.rounds)
-            )
-            print(
-                f"| `tick` | {tick:.3g} | | | | | {times['OpenVINO'] / tick:.1f}, against OpenVINO's r3d_18 |",
-                flush=True,
-            )
+        if tick := times.get("tick"):
+            ratio = f"{times['OpenVINO'] / tick:.1f}, against OpenVINO's r3d_18"
+            print(f"| `tick` | {tick:.3g} | | | | | {ratio} |", flush=True)
 
 
 if __name__ == "__main__":
