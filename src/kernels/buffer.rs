@@ -138,6 +138,16 @@ impl Output {
         Self(values.as_mut_ptr())
     }
 
+    /// The same memory, whose first value now has this index.
+    pub(super) fn numbered_from(self, first: usize) -> Self {
+        Self(self.0.wrapping_sub(first))
+    }
+
+    /// What follows the first `len` values.
+    pub(super) fn after(self, len: usize) -> Self {
+        Self(self.at(len))
+    }
+
     #[inline(always)]
     pub(super) fn at(self, index: usize) -> *mut f32 {
         self.0.wrapping_add(index)

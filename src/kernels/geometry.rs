@@ -89,6 +89,10 @@ impl Sweep {
         self.batch * self.output.iter().product::<usize>()
     }
 
+    pub(super) fn output_rows(&self) -> usize {
+        self.output_pixels() / self.output[2]
+    }
+
     pub(super) fn output_shape(&self, channels: usize) -> Shape {
         Shape::from([&[self.batch], &self.output[5 - self.rank..], &[channels]].concat())
     }

@@ -84,7 +84,7 @@ struct Rows<'a> {
 
 impl Tasks for Rows<'_> {
     fn count(&self) -> usize {
-        self.sweep.output_pixels() / self.sweep.output[2]
+        self.sweep.output_rows()
     }
 
     fn together(&self) -> usize {

@@ -1,5 +1,6 @@
 //! Spreading a kernel over the threads of the current rayon pool.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
@@ -23,39 +24,67 @@ pub(super) trait Tasks: Sync {
     unsafe fn run<S: Simd>(&self, simd: S, task: usize);
 }
 
-struct Worker<'a, T> {
-    tasks: &'a T,
-    next: &'a AtomicUsize,
-}
-
-impl<T: Tasks> Vectorized for Worker<'_, T> {
-    #[inline(always)]
-    fn run<S: Simd>(self, simd: S) {
-        let (count, together) = (self.tasks.count(), self.tasks.together());
-        loop {
-            let first = self.next.fetch_add(together, Ordering::Relaxed);
-            if first >= count {
-                return;
-            }
-            for task in first..count.min(first + together) {
-                // SAFETY: the counter hands out each number once.
-                unsafe { self.tasks.run(simd, task) }
-            }
-        }
-    }
-}
-
 /// A [`Tasks::together`] for `rows` tasks: long bands, but enough of them to even out the threads.
 pub(super) fn band(rows: usize) -> usize {
     rows.div_ceil(4 * rayon::current_num_threads())
 }
 
-/// Runs every task, in roughly ascending order so that threads share what they read.
+/// Runs every task. A thread starts on the same share of every kernel, where its own cache holds
+/// what the last layer wrote, and then helps the others.
 pub(super) fn run_all(set: InstructionSet, tasks: &impl Tasks) {
-    let next = &AtomicUsize::new(0);
-    let work = |_| set.vectorize(Worker { tasks, next });
-    match rayon::current_num_threads().min(tasks.count()) {
-        0 | 1 => work(0),
-        workers => (0..workers).into_par_iter().for_each(work),
+    let (count, together) = (tasks.count(), tasks.together());
+    let threads = rayon::current_num_threads().min(count);
+    if threads <= 1 {
+        // SAFETY: these are all the tasks, once.
+        return unsafe { run_here(set, tasks, 0..count) };
+    }
+    let start = |thread: usize| thread * count / threads;
+    let shares: Vec<_> =
+        (0..threads).map(|thread| Share { next: start(thread).into(), end: start(thread + 1) }).collect();
+    (0..threads).into_par_iter().for_each(|_| {
+        let (before, from_own) = shares.split_at(rayon::current_thread_index().unwrap_or(0) % threads);
+        for share in from_own.iter().chain(before) {
+            while let Some(taken) = share.take(together) {
+                // SAFETY: the shares divide the tasks, and hand out each once.
+                unsafe { run_here(set, tasks, taken) };
+            }
+        }
+    });
+}
+
+/// Runs some tasks on this thread.
+///
+/// # Safety
+/// As for [`Tasks::run`], for each of them.
+pub(super) unsafe fn run_here(set: InstructionSet, tasks: &impl Tasks, range: Range<usize>) {
+    set.vectorize(Taken { tasks, range });
+}
+
+/// Each has its own cache lines, so that taking a task does not hold up another thread.
+#[repr(align(128))]
+struct Share {
+    next: AtomicUsize,
+    end: usize,
+}
+
+impl Share {
+    fn take(&self, count: usize) -> Option<Range<usize>> {
+        let first = self.next.fetch_add(count, Ordering::Relaxed);
+        (first < self.end).then(|| first..self.end.min(first + count))
+    }
+}
+
+struct Taken<'a, T> {
+    tasks: &'a T,
+    range: Range<usize>,
+}
+
+impl<T: Tasks> Vectorized for Taken<'_, T> {
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) {
+        for task in self.range {
+            // SAFETY: only `run_here` gets here, and its caller vouches for the tasks.
+            unsafe { self.tasks.run(simd, task) }
+        }
     }
 }

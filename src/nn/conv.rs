@@ -179,6 +179,23 @@ impl Conv {
         }
     }
 
+    /// Applies units one after another, the last with a residual. Some neighbours then share a pass.
+    pub fn forward_all(units: &[Self], x: &Tensor, residual: Option<&Tensor>) -> candle_core::Result<Tensor> {
+        let (mut x, mut units) = (x.clone(), units);
+        loop {
+            let if_last = |rest: &[Self]| residual.filter(|_| rest.is_empty());
+            (x, units) = match units {
+                [Self(State::Frozen(first)), Self(State::Frozen(second)), rest @ ..]
+                    if first.is_depthwise() =>
+                {
+                    (first.forward_then(second, &x, if_last(rest))?, rest)
+                }
+                [unit, rest @ ..] => (unit.forward_adding(&x, if_last(rest))?, rest),
+                [] => return Ok(x),
+            };
+        }
+    }
+
     /// Applies the unit with a residual, which has the output's shape.
     pub fn forward_adding(&self, x: &Tensor, residual: Option<&Tensor>) -> candle_core::Result<Tensor> {
         match &self.0 {

@@ -117,7 +117,7 @@ impl Tddfa {
     /// shape and expression parameters, `(N, 62)`.
     pub fn forward(&self, input: &Tensor) -> Result<Tensor> {
         computing_on(&self.device, || {
-            let features = self.layers.iter().try_fold(input.clone(), |x, layer| layer.forward(&x))?;
+            let features = Conv::forward_all(&self.layers, input, None)?;
             Ok(self.head.forward(&mean_of_rows(&features.flatten(1, 2)?)?)?)
         })
     }

@@ -34,7 +34,8 @@ const MAX_OVERLAP: f32 = 0.3;
 pub struct YuNet {
     stem: Conv,
     first: Unit,
-    stages: Vec<[Unit; 2]>,
+    /// The convolutions of two units each.
+    stages: Vec<Vec<Conv>>,
     levels: Vec<Level>,
     device: Device,
 }
@@ -68,7 +69,7 @@ impl Unit {
     }
 
     fn forward(&self, x: &Tensor) -> Result<Tensor> {
-        Ok(self.0[1].forward(&self.0[0].forward(x)?)?)
+        Ok(Conv::forward_all(&self.0, x, None)?)
     }
 }
 
@@ -97,10 +98,9 @@ impl YuNet {
         let stages =
             [(16, 32), (32, WIDTH), (WIDTH, WIDTH), (WIDTH, WIDTH), (WIDTH, WIDTH)].into_iter().zip(1..);
         let stages = stages.map(|((inputs, outputs), index)| {
-            Ok([
-                Unit::load(&stage(index).at("conv1"), inputs, inputs, true)?,
-                Unit::load(&stage(index).at("conv2"), inputs, outputs, true)?,
-            ])
+            let Unit(first) = Unit::load(&stage(index).at("conv1"), inputs, inputs, true)?;
+            let Unit(second) = Unit::load(&stage(index).at("conv2"), inputs, outputs, true)?;
+            Ok(first.into_iter().chain(second).collect())
         });
         let levels = (0..STRIDES.len()).map(|level| {
             let head = |name: &str, outputs| {
@@ -130,11 +130,11 @@ impl YuNet {
         computing_on(&self.device, || {
             let mut x = self.first.forward(&self.stem.forward(input)?)?;
             let mut features = Vec::new();
-            for (index, [first, second]) in self.stages.iter().enumerate() {
+            for (index, stage) in self.stages.iter().enumerate() {
                 if index != 1 {
                     x = max_pool(&x, Geometry::tiles(2))?;
                 }
-                x = second.forward(&first.forward(&x)?)?;
+                x = Conv::forward_all(stage, &x, None)?;
                 features.push(x.clone());
             }
 

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use candle_core::{CpuStorage, Result, Shape, Tensor};
 
 use super::epilogue::{Epilogue, look_ahead};
+use super::separable::{self, Separable};
 use super::{Filter, Fusion, Groups, depthwise, direct, pointwise, winograd};
 use crate::kernels::buffer::{Aligned, Output};
 use crate::kernels::geometry::{Geometry, Sweep};
@@ -73,21 +74,54 @@ impl Call<'_> {
         (CpuStorage::F32(timed(|| self.describe(), convolve)), self.shape())
     }
 
+    /// This call and then `next`, whose own input is not read, if one pass can make both.
+    pub(super) fn fused_with(&self, next: &Self) -> Option<Result<Tensor>> {
+        let (Algorithm::Depthwise(filters), Algorithm::Pointwise(panels), &[input], Some(band_rows)) =
+            (self.algorithm(), next.algorithm(), self.parts, separable::band_rows(&self.sweep))
+        else {
+            return None;
+        };
+        let sweep = &self.sweep;
+        assert_eq!(input.len(), sweep.input_pixels() * sweep.channels);
+        assert_eq!([next.sweep.output_pixels(), panels.depth], [sweep.output_pixels(), sweep.channels]);
+        let write = |output| {
+            let (depthwise, pointwise) = ((filters, self.epilogue(output)), (panels, next.epilogue(output)));
+            // SAFETY: the weights were packed for these sweeps, and the lengths are checked above.
+            unsafe { Separable { sweep, input, band_rows, depthwise, pointwise }.convolve() }
+        };
+        let describe = || {
+            let (name, operations) = sweep.describe("separable", 0, next.kernel.outputs);
+            (name, operations + self.describe().1 + next.describe().1)
+        };
+        // SAFETY: the bands cover every channel of every pixel of that shape.
+        Some(timed(describe, || unsafe { Output::tensor(next.shape(), write) }))
+    }
+
     fn shape(&self) -> Shape {
         self.sweep.output_shape(self.kernel.outputs)
+    }
+
+    fn epilogue(&self, output: Output) -> Epilogue<'_> {
+        let Self { kernel, ref sweep, fusion, residual, .. } = *self;
+        let (pixels, channels) = (sweep.output_pixels(), kernel.outputs);
+        assert!(residual.is_none_or(|residual| residual.len() == pixels * channels));
+        Epilogue {
+            bias: &kernel.bias,
+            residual,
+            fusion,
+            output,
+            channels,
+            ahead: look_ahead(pixels, channels),
+        }
     }
 
     /// # Safety
     /// `output` must have room for [`Call::shape`].
     unsafe fn write(&self, output: Output) {
-        let Self { kernel, ref sweep, fusion, parts, residual } = *self;
-        let (pixels, channels) = (sweep.input_pixels(), kernel.outputs);
+        let Self { ref sweep, parts, .. } = *self;
+        let (pixels, epilogue) = (sweep.input_pixels(), self.epilogue(output));
         assert!(parts.iter().all(|part| part.len().is_multiple_of(pixels)));
         assert_eq!(parts.iter().map(|part| part.len()).sum::<usize>(), pixels * sweep.channels);
-        assert!(residual.is_none_or(|residual| residual.len() == sweep.output_pixels() * channels));
-
-        let ahead = look_ahead(sweep.output_pixels(), channels);
-        let epilogue = Epilogue { bias: &kernel.bias, residual, fusion, output, channels, ahead };
         // SAFETY: the weights were packed for this sweep, and the lengths are checked above.
         unsafe {
             match (self.algorithm(), parts) {

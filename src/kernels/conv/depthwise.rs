@@ -1,11 +1,13 @@
 //! Depthwise convolution: each vector of channels is its own small sum over the window.
 
+use std::ops::Range;
+
 use super::Filter;
 use super::epilogue::{Epilogue, specialised};
 use crate::kernels::buffer::Aligned;
 use crate::kernels::geometry::{Geometry, Sweep, for_each_tap};
 use crate::kernels::simd::{InstructionSet, Simd};
-use crate::kernels::tasks::{Tasks, band, run_all};
+use crate::kernels::tasks::{Tasks, band, run_all, run_here};
 
 /// Weights as `(taps, C)`, each row padded to whole vectors.
 pub(super) struct Weights {
@@ -29,6 +31,21 @@ impl Weights {
 /// `weights`, `input` and the epilogue must all have the sizes that `sweep` implies.
 pub(super) unsafe fn convolve(weights: &Weights, sweep: &Sweep, input: &[f32], epilogue: Epilogue) {
     run_all(weights.set, &Depthwise { weights, sweep, input, epilogue });
+}
+
+/// The same for some rows of the output, on this thread.
+///
+/// # Safety
+/// As for [`convolve`], and only this thread may write those rows.
+pub(super) unsafe fn convolve_rows(
+    weights: &Weights,
+    sweep: &Sweep,
+    input: &[f32],
+    epilogue: Epilogue,
+    rows: Range<usize>,
+) {
+    // SAFETY: the caller vouches for the rows.
+    unsafe { run_here(weights.set, &Depthwise { weights, sweep, input, epilogue }, rows) };
 }
 
 /// A task is one row of the output.
@@ -178,7 +195,7 @@ impl Depthwise<'_> {
 
 impl Tasks for Depthwise<'_> {
     fn count(&self) -> usize {
-        self.sweep.output_pixels() / self.sweep.output[2]
+        self.sweep.output_rows()
     }
 
     fn together(&self) -> usize {

@@ -80,6 +80,16 @@ macro_rules! specialised {
 pub(super) use specialised;
 
 impl Epilogue<'_> {
+    /// The same for what follows the first `pixels` pixels.
+    pub(super) fn after(self, pixels: usize) -> Self {
+        let len = pixels * self.channels;
+        Self {
+            residual: self.residual.map(|residual| &residual[len..]),
+            output: self.output.after(len),
+            ..self
+        }
+    }
+
     /// Asks for the memory that storing this pixel and channel will need.
     #[inline(always)]
     pub(super) fn prefetch<S: Simd>(&self, simd: S, pixel: usize, channel: usize) {

@@ -10,6 +10,7 @@ mod epilogue;
 mod gradient;
 mod padding;
 mod pointwise;
+mod separable;
 #[cfg(test)]
 mod tests;
 mod winograd;
@@ -62,6 +63,22 @@ impl Filter {
         }
         Ok(sweep)
     }
+
+    fn sweep_adding(&self, input: &[usize], residual: Option<&Tensor>) -> Result<Sweep> {
+        let sweep = self.sweep(input)?;
+        let shape = sweep.output_shape(self.outputs);
+        if let Some(residual) = residual.filter(|residual| residual.shape() != &shape) {
+            bail!("an output of shape {shape:?} got a residual of shape {:?}", residual.shape());
+        }
+        Ok(sweep)
+    }
+}
+
+fn check_frozen(input: &Tensor, residual: Option<&Tensor>) -> Result<()> {
+    if input.track_op() || residual.is_some_and(Tensor::track_op) {
+        bail!("a frozen convolution passes no gradient, but its input tracks one");
+    }
+    Ok(())
 }
 
 /// A convolution for inference: weights packed once, with bias, residual and activation fused.
@@ -142,18 +159,40 @@ impl PackedConv {
         })
     }
 
+    /// This convolution and then `next`, which adds `residual`. On the CPU, a depthwise one and a
+    /// pointwise one share a pass.
+    pub fn forward_then(&self, next: &Self, input: &Tensor, residual: Option<&Tensor>) -> Result<Tensor> {
+        if let (Backend::Cpu(first), Backend::Cpu(second)) = (&self.backend, &next.backend) {
+            check_frozen(input, residual)?;
+            let sweep = self.filter.sweep(input.dims())?;
+            let next_sweep =
+                next.filter.sweep_adding(sweep.output_shape(self.filter.outputs).dims(), residual)?;
+            let fused = with_values([input, residual.unwrap_or(input)], |[input, added]| {
+                let residual = residual.map(|_| added);
+                let second =
+                    Call { kernel: second, sweep: next_sweep, fusion: next.fusion, parts: &[], residual };
+                let first =
+                    Call { kernel: first, sweep, fusion: self.fusion, parts: &[input], residual: None };
+                first.fused_with(&second).transpose()
+            })?;
+            if let Some(output) = fused {
+                return Ok(output);
+            }
+        }
+        next.forward(&self.forward(input, None)?, residual)
+    }
+
+    /// Whether [`PackedConv::forward_then`] can gain anything with this one first.
+    pub fn is_depthwise(&self) -> bool {
+        self.filter.groups == Groups::Depthwise
+    }
+
     /// Convolves `input`, and adds `residual`, which has the output's shape.
     ///
     /// Inputs that track gradients are refused, because none would pass.
     pub fn forward(&self, input: &Tensor, residual: Option<&Tensor>) -> Result<Tensor> {
-        if input.track_op() || residual.is_some_and(Tensor::track_op) {
-            bail!("a frozen convolution passes no gradient, but its input tracks one");
-        }
-        let sweep = self.filter.sweep(input.dims())?;
-        let shape = sweep.output_shape(self.filter.outputs);
-        if let Some(residual) = residual.filter(|residual| residual.shape() != &shape) {
-            bail!("an output of shape {shape:?} got a residual of shape {:?}", residual.shape());
-        }
+        check_frozen(input, residual)?;
+        let sweep = self.filter.sweep_adding(input.dims(), residual)?;
         let Self { filter, fusion, .. } = *self;
         match &self.backend {
             Backend::Cpu(kernel) => with_values([input, residual.unwrap_or(input)], |[input, added]| {

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use super::epilogue::Epilogue;
 use crate::kernels::matmul::{MAX_TILE_VECTORS, Panels, Runs, TILE_ROWS, Tile, share_of_upcoming};
 use crate::kernels::simd::Simd;
-use crate::kernels::tasks::{Tasks, run_all};
+use crate::kernels::tasks::{Tasks, run_all, run_here};
 
 /// A task's input stays in the cache for the next panel.
 const MAX_TILES: usize = 16;
@@ -17,6 +17,17 @@ pub(super) unsafe fn convolve(weights: &Panels, pixels: usize, parts: &[&[f32]],
     let group_pixels = weights.rows_per_task(pixels, MAX_TILES);
     let parts: &Vec<_> = &parts.iter().map(|&part| (part, part.len() / pixels)).collect();
     run_all(weights.set, &Pointwise { weights, pixels, parts, epilogue, group_pixels });
+}
+
+/// The same for one part, on this thread.
+///
+/// # Safety
+/// As for [`convolve`].
+pub(super) unsafe fn convolve_here(weights: &Panels, pixels: usize, input: &[f32], epilogue: Epilogue) {
+    let (parts, group_pixels) = (&[(input, weights.depth)], MAX_TILES * TILE_ROWS);
+    let tasks = Pointwise { weights, pixels, parts, epilogue, group_pixels };
+    // SAFETY: these are all the tasks, once.
+    unsafe { run_here(weights.set, &tasks, 0..tasks.count()) };
 }
 
 /// A task multiplies one group of pixels by one panel.

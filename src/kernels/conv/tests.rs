@@ -133,6 +133,27 @@ proptest! {
     }
 
     #[test]
+    fn two_in_one_pass_equal_one_after_the_other(
+        (size, stride) in (1..6usize, 1..3usize),
+        (batch, height, width, channels, outputs) in (1..3usize, 5..40usize, 5..40usize, 1..70usize, 1..90usize),
+        fusions in [any_fusion(), any_fusion()],
+        (adds, threads) in (any::<bool>(), 1..4usize),
+    ) {
+        let (input, pool) = (noise((batch, height, width, channels), 1), rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
+        for set in InstructionSet::available() {
+            let conv = |weight: Tensor, geometry, groups, fusion| {
+                PackedConv::with_instructions(Some(set), &weight, &noise(weight.dims()[0], 2), geometry, groups, fusion).unwrap()
+            };
+            let first = conv(noise((channels, 1, size, size), 3), Geometry::square(size, stride), Groups::Depthwise, fusions[0]);
+            let second = conv(noise((outputs, channels), 4), Geometry::POINT, Groups::Dense, fusions[1]);
+            let between = first.forward(&input, None).unwrap();
+            let residual = adds.then(|| noise(second.forward(&between, None).unwrap().shape(), 5));
+            let together = pool.install(|| first.forward_then(&second, &input, residual.as_ref()).unwrap());
+            assert_close(&together, &second.forward(&between, residual.as_ref()).unwrap(), 0.0);
+        }
+    }
+
+    #[test]
     fn gradients_equal_those_of_the_composed_version(problem in prop_oneof![any_window(Groups::Dense), winograd_window()]) {
         let filter = Filter::new(&problem.weight(), problem.geometry, problem.groups).unwrap();
         assert_same_gradients(

@@ -65,11 +65,7 @@ impl Block {
     }
 
     fn forward(&self, input: &Tensor) -> Result<Tensor> {
-        let mut x = input.clone();
-        for (unit, number) in self.units.iter().zip(1..) {
-            x = unit.forward_adding(&x, (self.residual && number == self.units.len()).then_some(input))?;
-        }
-        Ok(x)
+        Ok(Conv::forward_all(&self.units, input, self.residual.then_some(input))?)
     }
 }
 
