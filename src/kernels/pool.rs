@@ -7,7 +7,7 @@ use super::buffer::Output;
 use super::geometry::{Geometry, Sweep, for_each_tap};
 use super::profile::timed;
 use super::simd::{InstructionSet, Simd};
-use super::tasks::{Tasks, band, run_all};
+use super::tasks::{Tasks, run_all};
 use super::{gather, gpu, has_kernel, values, with_values};
 
 /// The largest value in each window of a channels-last tensor. Padding never wins.
@@ -83,12 +83,10 @@ struct Rows<'a> {
 }
 
 impl Tasks for Rows<'_> {
+    const IN_BANDS: bool = true;
+
     fn count(&self) -> usize {
         self.sweep.output_rows()
-    }
-
-    fn together(&self) -> usize {
-        band(self.count())
     }
 
     #[inline(always)]

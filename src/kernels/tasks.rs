@@ -12,32 +12,26 @@ use super::simd::{InstructionSet, Simd, Vectorized};
 /// Each value is summed in the same order however the work is cut, so results never depend on the
 /// number of threads.
 pub(super) trait Tasks: Sync {
-    fn count(&self) -> usize;
+    /// Whether neighbouring tasks are small and read the same input, so that a thread takes several at once.
+    const IN_BANDS: bool = false;
 
-    /// How many in a row a thread takes at once, where neighbours are small and read the same input.
-    fn together(&self) -> usize {
-        1
-    }
+    fn count(&self) -> usize;
 
     /// # Safety
     /// `task` is below [`Tasks::count`] and is run only once.
     unsafe fn run<S: Simd>(&self, simd: S, task: usize);
 }
 
-/// A [`Tasks::together`] for `rows` tasks: long bands, but enough of them to even out the threads.
-pub(super) fn band(rows: usize) -> usize {
-    rows.div_ceil(4 * rayon::current_num_threads())
-}
-
 /// Runs every task. A thread starts on the same share of every kernel, where its own cache holds
 /// what the last layer wrote, and then helps the others.
-pub(super) fn run_all(set: InstructionSet, tasks: &impl Tasks) {
-    let (count, together) = (tasks.count(), tasks.together());
+pub(super) fn run_all<T: Tasks>(set: InstructionSet, tasks: &T) {
+    let count = tasks.count();
     let threads = rayon::current_num_threads().min(count);
     if threads <= 1 {
         // SAFETY: these are all the tasks, once.
         return unsafe { run_here(set, tasks, 0..count) };
     }
+    let together = if T::IN_BANDS { count.div_ceil(4 * threads) } else { 1 };
     let start = |thread: usize| thread * count / threads;
     let shares: Vec<_> =
         (0..threads).map(|thread| Share { next: start(thread).into(), end: start(thread + 1) }).collect();

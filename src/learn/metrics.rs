@@ -5,10 +5,10 @@ use std::iter::Sum;
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Counts of predictions, by truth and then by prediction, negative first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Confusion(pub [[usize; 2]; 2]);
 
 fn ratio(part: usize, whole: usize) -> Option<f64> {

@@ -175,10 +175,15 @@ impl fmt::Debug for Model {
 impl TwoFeed {
     /// The one that `drivernet train --activities two-feed` put in a bundle.
     pub fn from_bundle(bundle: &Bundle, device: &Device) -> Result<Self> {
+        Self::with_precision(bundle, device, Precision::default())
+    }
+
+    /// The same in another precision.
+    pub fn with_precision(bundle: &Bundle, device: &Device, precision: Precision) -> Result<Self> {
         match bundle.network(Role::TwoFeed).map(|network| (&network.architecture, &network.tensors)) {
-            Some((Architecture::TwoFeed(config, _), tensors)) => {
-                Loader::new(tensors, device).build(|params| Self::load(params, config))
-            }
+            Some((Architecture::TwoFeed(config, _), tensors)) => Loader::new(tensors, device)
+                .with_precision(precision)
+                .build(|params| Self::load(params, config)),
             _ => Err(Error::UnfitModel(
                 "this model has no two-feed recogniser; `drivernet train --activities two-feed` fits one"
                     .into(),

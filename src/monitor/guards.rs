@@ -10,10 +10,12 @@ const MIN_LIVE_FRAMES: usize = 5;
 /// Of the last ten ticks. Two may be misread, and no blink is half as long.
 const MIN_SHUT_TICKS: usize = 8;
 
-/// Whether the driver is in view now, and was throughout the window. If not, no score counts.
+/// Whether the driver is in view now, and was throughout the window, and some camera is quick
+/// enough. If not, no score counts.
 pub(crate) fn can_be_scored(window: &Window) -> bool {
     let by_any_camera = |test: &dyn Fn(&Track) -> bool| window.tracks.iter().any(|(_, track)| test(track));
     by_any_camera(&|track| track.driver_at(window.end).is_some())
+        && by_any_camera(&|track| !track.is_slower_than(MIN_LIVE_FRAMES, window.end))
         && window.ticks().all(|tick| by_any_camera(&|track| sees(track, tick)))
 }
 

@@ -105,6 +105,8 @@ fn three_frames_a_second_are_enough_and_two_are_not() {
         }
     }
     assert_eq!(verdict(&[&"d....".repeat(8)]), unknown(Reason::Camera(View::Front, Fault::TooSlow)));
+    assert_eq!(after(&[&"d....".repeat(8)], 0.1).state, State::Unknown);
+    assert_eq!(after(&[&"d....".repeat(8), &driving(40)], 0.1).state, State::NotReady);
 }
 
 #[test]

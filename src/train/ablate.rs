@@ -2,8 +2,11 @@
 
 use std::time::Instant;
 
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
 use super::stage::{Learnt, Split, log_odds, truths};
-use super::{Plan, Progress, Regime, Session};
+use super::{Plan, Progress, Regime, Session, cache};
 use crate::Result;
 use crate::learn::metrics::{Confusion, Spread, median};
 use crate::learn::splits::{self, Member};
@@ -31,9 +34,19 @@ pub struct AblationRow {
     pub latency_ms: f64,
 }
 
+#[derive(Clone, Copy, Serialize, Deserialize)]
+enum Table {
+    Context,
+    Features,
+    Fusions,
+    Regimes,
+    Extra,
+}
+
 /// One row's result on one fold.
+#[derive(Serialize, Deserialize)]
 struct Trial {
-    row: (&'static str, Variant, Regime),
+    row: (Table, Variant, Regime),
     confusion: Confusion,
     latency_ms: f64,
 }
@@ -54,20 +67,27 @@ impl Session<'_> {
         plan.check_settings(self.model)?;
         plan.check_groups(splits::group_count(&members))?;
         let folds = splits::folds(&members, plan.folds, plan.schedule.seed).unwrap_or_default();
+        let key = Sha256::digest(format!("{} {plan:?} {}", self.data.digest, self.model.digest()));
+        let saved = |index: usize| self.data.cache.join(format!("fold-{index}-{key:.32x}"));
         let mut results = Vec::new();
         for (index, (rest, fold)) in folds.iter().enumerate() {
             (self.report)(Progress::Notice(format!("fold {} of {}", index + 1, folds.len())));
-            results.push(self.trials(&self.split(rest)?, fold)?);
-            // Hundreds of states would fill the cache, so a killed run repeats its finished folds.
+            let trials =
+                cache::load(&saved(index)).map_or_else(|| self.trials(&self.split(rest)?, fold), Ok)?;
+            // Hundreds of states would fill the cache, so only a finished fold's results are kept.
+            cache::store(&saved(index), &trials)?;
             self.finish();
+            results.push(trials);
         }
+        // One that stays behind only takes up room in the cache.
+        (0..folds.len()).for_each(|index| drop(std::fs::remove_file(saved(index))));
 
         let row = |index: usize| {
             let trials = || results.iter().map(|trials: &Vec<Trial>| &trials[index]);
             let (table, variant, regime) = results[0][index].row;
             let measures = [Confusion::accuracy, Confusion::macro_precision, Confusion::macro_recall];
             Ok(AblationRow {
-                table,
+                table: ["I", "II", "III", "IV", "extra"][table as usize],
                 variant,
                 regime,
                 parameters: DriverNet::parameters(variant)?,
@@ -83,8 +103,8 @@ impl Session<'_> {
         let possible = |variant: &Variant| variant.aggregation().is_none() || self.model.encoder().is_some();
         let (mut trials, mut blocks) = (Vec::new(), Vec::new());
         let tables = Variant::table_1()
-            .map(|variant| ("I", variant))
-            .chain(Variant::table_2().map(|variant| ("II", variant)));
+            .map(|variant| (Table::Context, variant))
+            .chain(Variant::table_2().map(|variant| (Table::Features, variant)));
         for (table, variant) in tables.filter(|(_, variant)| possible(variant)) {
             let learnt = self.fit_by(Regime::Together, split, variant)?;
             trials.push(self.trial((table, variant, Regime::Together), &learnt, fold)?);
@@ -102,19 +122,19 @@ impl Session<'_> {
             );
             let Some((context, feature)) = context.zip(feature) else { continue };
             let staged = self.trial(
-                ("III", variant, Regime::BlocksFirst),
+                (Table::Fusions, variant, Regime::BlocksFirst),
                 &self.fit_fusion(split, variant, [context, feature])?,
                 fold,
             )?;
             table_4.push(self.trial(
-                ("IV", variant, Regime::Together),
+                (Table::Regimes, variant, Regime::Together),
                 &self.fit_by(Regime::Together, split, variant)?,
                 fold,
             )?);
             // The paper's Table IV sets the two regimes side by side for this aggregation.
             table_4.extend(
                 (variant.aggregation() == Some(Aggregation::Conv1d))
-                    .then_some(Trial { row: ("IV", variant, Regime::BlocksFirst), ..staged }),
+                    .then_some(Trial { row: (Table::Regimes, variant, Regime::BlocksFirst), ..staged }),
             );
             trials.push(staged);
         }
@@ -128,14 +148,14 @@ impl Session<'_> {
             .copied()
             .collect();
         trials.push(self.trial(
-            ("extra", variant, Regime::FineTune),
+            (Table::Extra, variant, Regime::FineTune),
             &self.fit_by(Regime::FineTune, split, variant)?,
             &unseen,
         )?);
         Ok(trials)
     }
 
-    fn trial(&self, row: (&'static str, Variant, Regime), learnt: &Learnt, fold: &[Member]) -> Result<Trial> {
+    fn trial(&self, row: (Table, Variant, Regime), learnt: &Learnt, fold: &[Member]) -> Result<Trial> {
         let (variant, device) = (row.1, self.model.device());
         let network =
             Loader::new(&learnt.tensors, device).build(|params| DriverNet::load(params, variant))?;

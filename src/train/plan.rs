@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Entry, Manifest};
 use crate::learn::Schedule;
@@ -12,7 +12,7 @@ use crate::readiness::{Aggregation, Features, Fusion, Variant};
 use crate::{Error, Model, Result};
 
 /// Where training starts, and in which order the blocks learn.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Regime {
     /// Everything together, from whichever of the model's blocks fit the variant.

@@ -186,6 +186,31 @@ fn a_seed_repeats_a_run_even_one_that_was_killed() {
 }
 
 #[test]
+fn a_killed_ablation_keeps_its_finished_folds() {
+    let study = Study::new(4);
+    let (model, data) = study.extract(fake::bundle());
+    let epochs = AtomicUsize::new(0);
+    let ablate = |killed| {
+        let report = |progress| match progress {
+            Progress::Epoch(..) => drop(epochs.fetch_add(1, Ordering::Relaxed)),
+            Progress::Notice(text) if killed && text == "fold 2 of 2" => {
+                std::panic::resume_unwind(Box::new("killed"))
+            }
+            _ => {}
+        };
+        let rows = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+            Session::new(&model, &data, Plan { folds: 2, ..quick(1) }, &report).ablate().unwrap()
+        }));
+        let measures =
+            rows.ok().map(|rows| rows.iter().map(|row| (row.table, row.measures)).collect::<Vec<_>>());
+        (measures, epochs.swap(0, Ordering::Relaxed))
+    };
+    let (unbroken, all) = ablate(false);
+    assert_eq!(ablate(true), (None, all / 2));
+    assert_eq!(ablate(false), (unbroken, all / 2));
+}
+
+#[test]
 fn cross_validation_measures_every_window_once_and_leaves_none_unfitted() {
     let study = Study::new(4);
     let (model, data) = study.extract(fake::bundle());

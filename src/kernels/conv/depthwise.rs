@@ -7,7 +7,7 @@ use super::epilogue::{Epilogue, specialised};
 use crate::kernels::buffer::Aligned;
 use crate::kernels::geometry::{Geometry, Sweep, for_each_tap};
 use crate::kernels::simd::{InstructionSet, Simd};
-use crate::kernels::tasks::{Tasks, band, run_all, run_here};
+use crate::kernels::tasks::{Tasks, run_all, run_here};
 
 /// Weights as `(taps, C)`, each row padded to whole vectors.
 pub(super) struct Weights {
@@ -194,12 +194,10 @@ impl Depthwise<'_> {
 }
 
 impl Tasks for Depthwise<'_> {
+    const IN_BANDS: bool = true;
+
     fn count(&self) -> usize {
         self.sweep.output_rows()
-    }
-
-    fn together(&self) -> usize {
-        band(self.count())
     }
 
     #[inline(always)]

@@ -202,7 +202,7 @@ impl<'a> Activities<'a> {
 
     fn recognise(&self, bundle: &Bundle, members: &[Member]) -> Result<Recognition> {
         let scores = match &self.feeds {
-            Some(feeds) => two_feed::scores(bundle, feeds, members, self.model.device())?,
+            Some(feeds) => two_feed::scores(bundle, feeds, members, self.model)?,
             None => light::scores(self, bundle, members)?,
         };
         Ok(Recognition(members.iter().map(|member| Activity::ALL[member.class]).zip(scores).collect()))

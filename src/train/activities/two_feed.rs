@@ -1,6 +1,6 @@
 //! Fitting the two-feed recogniser's three classifiers, one after another, by the paper's recipe.
 
-use candle_core::{Device, Tensor};
+use candle_core::Tensor;
 use rand_chacha::ChaCha8Rng;
 use sha2::{Digest, Sha256};
 
@@ -130,9 +130,10 @@ pub(super) fn scores(
     bundle: &Bundle,
     feeds: &Feeds,
     members: &[Member],
-    device: &Device,
+    model: &Model,
 ) -> Result<Vec<Vec<f32>>> {
-    let network = TwoFeed::from_bundle(bundle, device)?;
+    let device = model.device();
+    let network = TwoFeed::with_precision(bundle, device, model.precision())?;
     let batch = |members: &[Member]| {
         let [head, hands] = [Feed::Head, Feed::Hands]
             .map(|feed| feeds.clips(members.iter().map(|member| member.index), feed, None, device));

@@ -9,7 +9,7 @@ use drivernet::learn::{AdamW, cross_entropy};
 use drivernet::model::{Architecture, Bundle, Role};
 use drivernet::nn::{Dropout, Loader, Params};
 use drivernet::perception::{
-    CabinNet, Cue, Presence, Tddfa, TddfaWidth, Yolo, Yolo11Scale, YoloLayout, YuNet, coco_classes,
+    CabinNet, Cue, Presence, Tddfa, TddfaWidth, Yolo, Yolo11Scale, YoloLayout, YuNet, YuNetMaps, coco_classes,
 };
 use drivernet::pipeline::Tick;
 use drivernet::readiness::{
@@ -87,8 +87,10 @@ impl Case {
             Self::Yunet => {
                 let (network, picture) = (YuNet::load(params)?, target.noise(&PICTURE)?);
                 Ok(Box::new(move || {
-                    let levels = network.forward(&picture)?.into_iter();
-                    Ok(levels.flat_map(|maps| [maps.rect, maps.landmarks]).collect())
+                    let joined = |maps: YuNetMaps| {
+                        Ok(Tensor::cat(&[maps.class, maps.object, maps.rect, maps.landmarks], 3)?)
+                    };
+                    network.forward(&picture)?.into_iter().map(joined).collect()
                 }))
             }
             Self::Tddfa => {
