@@ -21,22 +21,24 @@ FOLDER = Path(__file__).resolve().parents[2] / "demo"
 SEED, TICKS, SIZE = 7, 70, (720, 480)
 
 
-def cameras(cabin: Cabin) -> list[Camera]:
-    def aimed(view: str, offset: Array, target: Array, span: float) -> Camera:
-        position = cabin.shoulders + offset * [cabin.inboard, 1, 1]
-        focal = SIZE[1] * float(np.linalg.norm(target - position)) / span
-        return Camera(view, position, axes_towards(position, target, vector(0, 1, 0)), focal, SIZE)
+def aimed(cabin: Cabin, view: str, offset: Array, target: Array, span: float) -> Camera:
+    """Mounted at an offset from the shoulders, with x towards the middle of the car."""
+    position = cabin.shoulders + offset * [cabin.inboard, 1, 1]
+    focal = SIZE[1] * float(np.linalg.norm(target - position)) / span
+    return Camera(view, position, axes_towards(position, target, vector(0, 1, 0)), focal, SIZE)
 
+
+def cameras(cabin: Cabin) -> list[Camera]:
     return [
-        aimed("front", vector(0.04, 0.2, 0.75), cabin.head - vector(0, 0.08, 0), 0.6),
-        aimed("side", vector(0.95, 0.12, 0.5), cabin.shoulders + vector(0, -0.03, 0.25), 0.9),
-        aimed("shoulder", vector(0.42, 0.36, -0.25), cabin.wheel_centre - vector(0, 0.05, 0.12), 0.8),
+        aimed(cabin, "front", vector(0.04, 0.2, 0.75), cabin.head - vector(0, 0.08, 0), 0.6),
+        aimed(cabin, "side", vector(0.95, 0.12, 0.5), cabin.shoulders + vector(0, -0.03, 0.25), 0.9),
+        aimed(cabin, "shoulder", vector(0.42, 0.36, -0.25), cabin.wheel_centre - vector(0, 0.05, 0.12), 0.8),
     ]
 
 
-def scenery() -> Image:
+def scenery(size: tuple[int, int]) -> Image:
     """Hills under a sky. The demo is published, so it shows no part of anybody's photograph."""
-    across, down = np.linspace(0, 2 * np.pi, SIZE[0]), np.linspace(0, 1, SIZE[1])[:, None, None]
+    across, down = np.linspace(0, 2 * np.pi, size[0]), np.linspace(0, 1, size[1])[:, None, None]
     horizon = (0.42 + 0.05 * np.sin(2 * across) + 0.02 * np.sin(7 * across))[:, None]
     return np.where(down < horizon, [150, 190, 235] + down * [170, 110, 30], (1.3 - down) * [120, 160, 100]).astype(
         np.uint8
@@ -53,7 +55,7 @@ def stage(seed: int) -> tuple[Scene, list[Setup], Motion]:
     looking_up = replace(texting, seconds=0.7, gaze=Gaze.ROAD, head=np.zeros(3), arrival=0.4)
     steering = Posture(4, {side: Hand(cabin.rim(grip), on_wheel=True) for side, grip in ((LEFT, 70), (RIGHT, -70))})
     light = Light.random(rng, "day")
-    setups = [replace(scene.mount(camera, light), outside=scenery()) for camera in cameras(cabin)]
+    setups = [replace(scene.mount(camera, light), outside=scenery(SIZE)) for camera in cameras(cabin)]
     return scene, setups, perform(rng, cabin, [texting, looking_up, steering], TICKS)
 
 

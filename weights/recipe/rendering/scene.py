@@ -26,17 +26,8 @@ def fitted(cabin: Cabin, person: Person) -> Cabin:
     """The cabin, with the measures of the person who will sit in it."""
     shoulder, elbow, wrist = (person.joint(f"l-{name}") for name in ("shoulder", "elbow", "hand"))
     upper_arm, forearm = (float(np.linalg.norm(bone)) for bone in (elbow - shoulder, wrist - elbow))
-    # These arms are a little shorter than the simulator's own.
-    nearer = vector(0, 0, 0.8 * (cabin.upper_arm + cabin.forearm - upper_arm - forearm))
     neck = person.head_centre[1] - cabin.torso - 0.1
-    return replace(
-        cabin,
-        half_shoulders=shoulder[0],
-        upper_arm=upper_arm,
-        forearm=forearm,
-        neck=neck,
-        wheel_centre=cabin.wheel_centre - nearer,
-    )
+    return replace(cabin.with_arms(upper_arm, forearm), half_shoulders=shoulder[0], neck=neck)
 
 
 def seat_belt(person: Person, cabin: Cabin, skeleton: Skeleton) -> Mesh:

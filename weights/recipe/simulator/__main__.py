@@ -51,6 +51,7 @@ def timeline(rng: Random, motion: Motion) -> tuple[list[tuple[int, int]], list[t
 def simulate(folder: Path, seed: int, pastimes: bool, driver: int) -> list[Row]:
     rng = np.random.default_rng([seed, driver])
     cabin, networks = Cabin.random(rng), Networks.random(rng)
+    cabin = cabin.with_arms(cabin.upper_arm * rng.uniform(0.78, 1.02), cabin.forearm * rng.uniform(0.88, 1.02))
     motion = perform(
         rng, cabin, script(rng, cabin, TICKS / TICKS_PER_SECOND, PASTIMES if pastimes else DISTRACTIONS), TICKS
     )
@@ -59,7 +60,8 @@ def simulate(folder: Path, seed: int, pastimes: bool, driver: int) -> list[Row]:
     rig = [f'driver_side = "{"left" if cabin.drives_on_left else "right"}"'] if rng.random() < 0.5 else []
     calibrated = rng.random() < 0.25
     files = {"rig": f"{folder.name}/{driver}.toml"}
-    for view in pick(rng, RIGS):
+    # One camera sees too little of the hands to teach much about pastimes.
+    for view in pick(rng, RIGS | {VIEWS: 120} if pastimes else RIGS):
         observations, (yaw, pitch, roll) = observe(rng, cabin, Camera.random(rng, cabin, view), motion, networks)
         if all(observations[moment]["driver"] == "absent" for _, moment in shown):
             return []

@@ -1,6 +1,6 @@
 """One driver's build, and the cabin around them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -50,6 +50,11 @@ class Cabin:
             wheel_radius=rng.uniform(0.165, 0.195),
             wheel_tilt=rng.uniform(15, 35),
         )
+
+    def with_arms(self, upper_arm: float, forearm: float) -> "Cabin":
+        """A driver with shorter arms sits nearer the wheel."""
+        nearer = vector(0, 0, 0.8 * (self.upper_arm + self.forearm - upper_arm - forearm))
+        return replace(self, upper_arm=upper_arm, forearm=forearm, wheel_centre=self.wheel_centre - nearer)
 
     @property
     def inboard(self) -> float:

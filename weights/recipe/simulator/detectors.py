@@ -1,6 +1,7 @@
 """What detectors would report of a motion: with their noise, their misses and their blunders.
 
-Errors last, as a real detector's do on frames that look alike, so no averaging removes them.
+Errors last, as a real detector's do on frames that look alike, so no averaging removes them. Their
+rates were set beside what the shipped detectors report of rendered clips.
 """
 
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .cabin import LEFT, RIGHT, Cabin
+from .cabin import LEFT, RIGHT, Cabin, outward
 from .cameras import Camera
 from .maths import Array, Flags, Random, drift, rotation, rounded, spells, turn, unit
 from .motion import ELBOW, HIP, SHOULDER, WRIST, Motion
@@ -32,11 +33,13 @@ class Networks:
     wheel: bool
     # The yaw that a head in full profile is given.
     profile: float
+    # How often they miss or waver, from 1 on poor footage to about 0.1 on a clear render.
+    trouble: float = 1
 
     @staticmethod
     def random(rng: Random) -> "Networks":
-        if rng.random() < 0.7:
-            return Networks(True, True, True, True, rng.uniform(70, 88))
+        if rng.random() < 0.75:
+            return Networks(True, True, True, True, rng.uniform(70, 88), min(np.exp(rng.uniform(-2.5, 0.4)), 1))
         return Networks(rng.random() < 0.95, rng.random() < 0.9, rng.random() < 0.1, rng.random() < 0.1, 70)
 
 
@@ -49,10 +52,16 @@ def boxes(centres: Array, sizes: Array) -> Array:
     return np.concatenate([centres - sizes[..., None] / 2, centres + sizes[..., None] / 2], axis=-1)
 
 
-def find_joints(rng: Random, camera: Camera, motion: Motion) -> tuple[Array, Flags]:
-    ticks = len(motion.joints)
-    hardness = rng.uniform(0.5, 1.4) * (1.5 if camera.view == "shoulder" else 1)
-    errors = 0.9 * drift(rng, ticks, 8, 17, 3) + rng.uniform(0.15, 0.5) * rng.standard_normal((ticks, 17, 3))
+def expected_grip(rng: Random, cabin: Cabin, hand: int) -> Array:
+    """Where a network that has learnt from drivers looks for a hand that it cannot make out."""
+    return cabin.rim(outward(hand) * rng.uniform(0, 170)) + rng.normal(0, 0.03, 3)
+
+
+def find_joints(rng: Random, cabin: Cabin, camera: Camera, motion: Motion, networks: Networks) -> tuple[Array, Flags]:
+    ticks, trouble = len(motion.joints), networks.trouble
+    hardness = rng.uniform(0.5, 1.4) * (1 + 0.5 * trouble if camera.view == "shoulder" else 1)
+    jitter = rng.uniform(0.15, 0.5) * (0.3 + 0.7 * trouble) * rng.standard_normal((ticks, 17, 3))
+    errors = 0.9 * drift(rng, ticks, 8 / np.sqrt(trouble), 17, 3) + jitter
     points = motion.joints + hardness * JOINT_NOISE[:, None] * errors
 
     nearness = (motion.joints[:, SHOULDER] - motion.joints[:, SHOULDER + 1]).mean(axis=0) @ camera.axes[2]
@@ -68,6 +77,10 @@ def find_joints(rng: Random, camera: Camera, motion: Motion) -> tuple[Array, Fla
         copies = spells(rng, ticks, hardness * (0.05 + 0.09 * hidden * (hand == far)), 3)
         for joint in (ELBOW, WRIST):
             points[copies, joint + hand] = points[copies, joint + 1 - hand] + rng.normal(0, 0.03, 3)
+        assumed = spells(rng, ticks, networks.hands * (0.08 + 0.3 * hidden * (hand == far)), 2.5)
+        pull = rng.uniform(0.4, 1) * (expected_grip(rng, cabin, hand) - motion.palms[assumed, hand])
+        points[assumed, WRIST + hand] += pull
+        points[assumed, ELBOW + hand] += 0.4 * pull
         strays = spells(rng, ticks, 0.04 * hardness, 1.5)
         points[strays, WRIST + hand] += 0.12 * drift(rng, ticks, 2, 3)[strays]
 
@@ -79,12 +92,12 @@ def find_joints(rng: Random, camera: Camera, motion: Motion) -> tuple[Array, Fla
     seen[:, :5] &= facing + 0.15 * drift(rng, ticks, 2, 5) > rng.uniform(-0.55, -0.1)
     close_up = camera.pixels_per_metre(motion.head_centre).mean() * 0.55 > min(camera.size)
     # The dashboard and the wheel hide what is low from a camera in front.
-    low = motion.joints[:, :, 1] < motion.joints[:, SHOULDER, 1].mean() - rng.uniform(0, 0.6)
+    low = motion.joints[:, :, 1] < motion.joints[:, SHOULDER, 1].mean() - rng.uniform(0.3 * (1 - trouble), 0.6)
     seen[:, ELBOW:] &= ~low[:, ELBOW:] | (camera.view != "front")
     for joint in range(SHOULDER, 17):
         missed = 0.3 if joint >= HIP or (close_up and joint < ELBOW) else 0.03
         missed += 0.2 * hidden * ((joint - SHOULDER) % 2 == far and joint >= ELBOW)
-        seen[:, joint] &= ~spells(rng, ticks, missed * hardness, 3)
+        seen[:, joint] &= ~spells(rng, ticks, missed * hardness * trouble, 3)
 
     swapped = spells(rng, ticks, 0.12 if camera.view == "shoulder" else 0.04 * hidden, 2)
     order = [*range(SHOULDER), *(joint + (1 if joint % 2 else -1) for joint in range(SHOULDER, 17))]
@@ -113,12 +126,16 @@ def estimate_angles(orientation: Array, profile: float, gains: Array, errors: Ar
     return euler(rotation(np.clip(angles[..., 0], -88, 88), angles[..., 1], angles[..., 2]))
 
 
-def find_head(rng: Random, cabin: Cabin, camera: Camera, motion: Motion, profile: float) -> tuple[Array, Flags, Array]:
+def find_head(
+    rng: Random, cabin: Cabin, camera: Camera, motion: Motion, networks: Networks
+) -> tuple[Array, Flags, Array]:
     """The angles, whether the face is found, and the angles that calibration would record."""
-    ticks = len(motion.joints)
+    ticks, profile = len(motion.joints), networks.profile
     orientation = camera.orientation(motion.head_centre, motion.head_rotation)
     frontal = orientation[:, 2, 2]
-    gains, bias = rng.uniform([0.87, 0.6, 0.8], [1.13, 1.0, 1.05]), rng.normal([0, 1.5, 0], [4, 3.5, 2.5])
+    gains = rng.uniform([0.87, 0.6, 0.8], [1.13, 1.0, 1.05])
+    gains[1] += 0.2 * (1 - networks.trouble)
+    bias = rng.normal([0, 1.5, 0], [4, 3.5, 2.5])
     errors = (2 + (1 - frontal[:, None])) * drift(rng, ticks, 1, 3) + rng.normal(0, rng.uniform(0.3, 1.5), (ticks, 3))
 
     # A hand in front of the face spoils the estimate, and now and then nothing does.
@@ -128,7 +145,7 @@ def find_head(rng: Random, cabin: Cabin, camera: Camera, motion: Motion, profile
     spoilt = (covered & spells(rng, ticks, 0.7, 4)) | spells(rng, ticks, 0.008, 0.2)
     errors[spoilt] += 22 * drift(rng, ticks, 0.4, 3)[spoilt]
 
-    found = (frontal + 0.1 * drift(rng, ticks, 1) > rng.uniform(-0.45, -0.1)) & inside(
+    found = (frontal + 0.1 * drift(rng, ticks, 1) > rng.uniform(-0.45, 0.25)) & inside(
         camera, camera.project(motion.head_centre)
     )
     found &= ~spells(rng, ticks, 0.015, 0.3) & ~(covered & spells(rng, ticks, 0.15, 1))
@@ -141,31 +158,38 @@ def find_head(rng: Random, cabin: Cabin, camera: Camera, motion: Motion, profile
 
 
 def find_hands(
-    rng: Random, camera: Camera, motion: Motion, joints: tuple[Array, Flags], own_network: bool
+    rng: Random, cabin: Cabin, camera: Camera, motion: Motion, joints: tuple[Array, Flags], own_network: bool
 ) -> tuple[Array, Flags]:
     ticks, (pixels, seen) = len(motion.joints), joints
-    sizes = 0.6 * HEAD_SIZE * camera.pixels_per_metre(motion.palms)
-    centres = camera.project(motion.palms + 0.012 * drift(rng, ticks, 1, 2, 3))
-    missed = np.stack([spells(rng, ticks, rng.uniform(0.1, 0.9), 1.5) for _ in range(2)], axis=1)
-    found = inside(camera, centres) & ~missed & own_network
+    sizes = rng.uniform(0.55, 0.8) * HEAD_SIZE * camera.pixels_per_metre(motion.palms)
+    palms, found = motion.palms + 0.012 * drift(rng, ticks, 1, 2, 3), np.zeros((ticks, 2), bool)
+    for hand in (LEFT, RIGHT) if own_network else ():
+        found[:, hand] = ~spells(rng, ticks, rng.uniform(0, 0.8), 1.5) & ~spells(rng, ticks, rng.uniform(0, 0.3), 0.15)
+        # A spoke is taken for the hand that was missed, or the other hand is found twice.
+        for wrong, share in ((expected_grip(rng, cabin, hand), 0.45), (motion.palms[:, 1 - hand], 0.15)):
+            fooled = ~found[:, hand] & spells(rng, ticks, share, 4) & spells(rng, ticks, rng.uniform(0.3, 1), 0.25)
+            palms[:, hand] = np.where(fooled[:, None], wrong + 0.01 * drift(rng, ticks, 0.5, 3), palms[:, hand])
+            found[:, hand] |= fooled
+    centres = camera.project(palms)
+    found &= inside(camera, centres)
     # As the library places a hand that no detector found.
     wrists, elbows = pixels[:, WRIST : WRIST + 2], pixels[:, ELBOW : ELBOW + 2]
     past_wrists = wrists + 0.3 * (wrists - elbows) * seen[:, ELBOW : ELBOW + 2, None]
     return boxes(np.where(found[..., None], centres, past_wrists), sizes), found | seen[:, WRIST : WRIST + 2]
 
 
-def find_wheel(rng: Random, cabin: Cabin, camera: Camera) -> Array | None:
+def find_wheel(rng: Random, cabin: Cabin, camera: Camera, trouble: float) -> Array | None:
     """Now and then it is missed, or something else is taken for it."""
-    error = rng.normal(0, 0.25 if rng.random() < 0.08 else 0.02, 3)
+    error = rng.normal(0, 0.25 if rng.random() < 0.08 * trouble else 0.02, 3)
     rim = camera.project(np.array([cabin.rim(angle) for angle in range(0, 360, 20)]) + error)
-    found = inside(camera, rim).mean() > 0.3 and rng.random() < 0.75
+    found = inside(camera, rim).mean() > 0.3 * trouble and rng.random() > 0.25 * trouble
     return np.clip(np.concatenate([rim.min(axis=0), rim.max(axis=0)]), 0, camera.size * 2) if found else None
 
 
 def find_objects(rng: Random, camera: Camera, motion: Motion, networks: Networks) -> list[list[Observation]]:
-    """Held objects are found in about half of the frames on a good day, and as often in none."""
+    """Held objects are found in about half of the frames on a good day, and more often in none."""
     ticks = len(motion.joints)
-    found = spells(rng, ticks, rng.uniform(0.1, 0.9), 0.4) & spells(rng, ticks, 0.45, 6)
+    found = spells(rng, ticks, rng.uniform(0.1, 0.9), 0.4) & spells(rng, ticks, 0.25 if networks.hands else 0.45, 6)
     imagined = spells(rng, ticks, 0.15 if rng.random() < (0.2 if networks.wheel else 0.06) else 0.002, 0.3)
     centres = camera.project(motion.palms)
     rects, visible = (
@@ -190,17 +214,17 @@ def observe(
 ) -> tuple[list[Observation], Array]:
     """An observation for each tick, as `drivernet detect` writes them, and the head's angles on the road ahead."""
     ticks = len(motion.joints)
-    pixels, seen = find_joints(rng, camera, motion)
+    pixels, seen = find_joints(rng, cabin, camera, motion, networks)
     has_pose = ~spells(rng, ticks, 0.015, 0.3) & networks.pose & (seen.sum(axis=1) >= 3)
     seen &= has_pose[:, None]
-    angles, has_face, road_ahead = find_head(rng, cabin, camera, motion, networks.profile)
+    angles, has_face, road_ahead = find_head(rng, cabin, camera, motion, networks)
     face_centre = motion.head_centre + turn(motion.head_rotation, np.array([0, -0.015, 0.05]))
     faces = rounded(boxes(camera.project(face_centre), 0.19 * camera.pixels_per_metre(face_centre)))
-    hand_boxes, has_hand = find_hands(rng, camera, motion, (pixels, seen), networks.hands)
+    hand_boxes, has_hand = find_hands(rng, cabin, camera, motion, (pixels, seen), networks.hands)
     objects = find_objects(rng, camera, motion, networks)
 
-    wheel = find_wheel(rng, cabin, camera) if networks.wheel else None
-    has_wheel = ~spells(rng, ticks, rng.uniform(0, 0.4), 0.5)
+    wheel = find_wheel(rng, cabin, camera, networks.trouble) if networks.wheel else None
+    has_wheel = ~spells(rng, ticks, rng.uniform(0, 0.4) * networks.trouble, 0.5)
     on_wheel = [[None, None]] * ticks
     if wheel is not None:
         offsets = (hand_boxes[..., :2] + hand_boxes[..., 2:] - wheel[:2] - wheel[2:]) / 2
