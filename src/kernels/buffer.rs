@@ -2,9 +2,10 @@
 
 use std::cell::RefCell;
 use std::ops::{Deref, DerefMut};
-use std::sync::Once;
 
 use candle_core::{Device, Result, Shape, Tensor};
+
+use super::heap::keep_freed_memory;
 
 /// Values in a cache line.
 pub(super) const LINE: usize = 16;
@@ -83,13 +84,6 @@ impl DerefMut for Scratch {
     fn deref_mut(&mut self) -> &mut [f32] {
         &mut self.memory[..self.len]
     }
-}
-
-/// glibc gives large blocks back to the system when they are freed, and every layer then faults its
-/// output in again. Freeing one larger block, never touched, stops most of that.
-fn keep_freed_memory() {
-    static DONE: Once = Once::new();
-    DONE.call_once(|| drop(std::hint::black_box(Vec::<u8>::with_capacity(31 << 20))));
 }
 
 /// The start of an output that several threads write, each its own part.

@@ -15,6 +15,7 @@ mod gather;
 mod geometry;
 mod gpu;
 mod gru;
+mod heap;
 mod layer_norm;
 mod linear;
 mod matmul;

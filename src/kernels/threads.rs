@@ -2,7 +2,7 @@
 
 use candle_core::Device;
 
-use super::Path;
+use super::{Path, heap};
 
 /// Runs `work` on a thread of the current rayon pool.
 ///
@@ -21,16 +21,17 @@ pub(crate) fn computing_on<T: Send>(device: &Device, work: impl FnOnce() -> T + 
 ///
 /// It also keeps Candle from starting a second pool, whose threads spin and so take cores from the
 /// first; once a program has other threads, only `CANDLE_NUM_THREADS=1` can do that. And it has
-/// glibc keep freed memory, which `r3d_18` would otherwise fault in again for every clip.
+/// glibc keep freed memory, in huge pages.
 pub fn start_threads(count: usize) -> std::io::Result<()> {
     if Path::current() != Path::Composed && num_threads::is_single_threaded() == Some(true) {
         // SAFETY: there is no other thread that could be reading the environment.
         unsafe { std::env::set_var("CANDLE_NUM_THREADS", "1") };
     }
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    for (setting, bytes) in [(libc::M_TOP_PAD, 64 << 20), (libc::M_MMAP_THRESHOLD, 32 << 20)] {
-        // SAFETY: it takes only numbers, and ignores any that it cannot use.
-        unsafe { libc::mallopt(setting, bytes) };
-    }
-    rayon::ThreadPoolBuilder::new().num_threads(count).build_global().map_err(std::io::Error::other)
+    heap::keep_all_freed_memory();
+    heap::prefer_huge_pages();
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(count)
+        .start_handler(|_| heap::prefer_huge_pages())
+        .build_global()
+        .map_err(std::io::Error::other)
 }

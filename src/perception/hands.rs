@@ -96,13 +96,17 @@ pub(super) fn is_on_wheel(hand: &Rect, wheel: &Rect) -> bool {
     (offset.x / (wheel.width() / 2.0 + reach)).hypot(offset.y / (wheel.height() / 2.0 + reach)) <= 1.0
 }
 
-/// Squares that between them have the head and each hand well inside.
+fn off_the_wheel(hands: &[Hand]) -> impl Iterator<Item = &Hand> {
+    hands.iter().filter(|hand| hand.on_wheel != Some(true))
+}
+
+/// Squares that between them have the head, and each hand that could hold something, well inside.
 ///
 /// A phone is a few pixels of a whole frame, where detectors miss it far more often than in a crop.
 pub(super) fn search_regions(head: &Rect, hands: &[Hand]) -> Vec<Rect> {
     let side = SEARCH_SIZE * head.size();
     let mut centres: Vec<Point> = Vec::new();
-    for point in [head.centre()].into_iter().chain(hands.iter().map(|hand| hand.rect.centre())) {
+    for point in [head.centre()].into_iter().chain(off_the_wheel(hands).map(|hand| hand.rect.centre())) {
         if !centres.iter().any(|centre| centre.distance(point) < side / 4.0) {
             centres.push(point);
         }
@@ -112,11 +116,10 @@ pub(super) fn search_regions(head: &Rect, hands: &[Hand]) -> Vec<Rect> {
 
 /// Whether an object is in a hand, or against the head with the hand that holds it unseen.
 pub(super) fn is_held(object: &Rect, head: &Rect, hands: &[Hand]) -> bool {
-    let free_hands = || hands.iter().filter(|hand| hand.on_wheel != Some(true));
-    let could_be_held = hands.len() < 2 || free_hands().next().is_some();
+    let could_be_held = hands.len() < 2 || off_the_wheel(hands).next().is_some();
     // Larger than anything that a hand holds, it is a screen of the car's.
     object.size() < 2.5 * head.size()
-        && (free_hands().any(|hand| object.distance(hand.rect.centre()) < GRIP * head.size())
+        && (off_the_wheel(hands).any(|hand| object.distance(hand.rect.centre()) < GRIP * head.size())
             || (could_be_held && head.distance(object.centre()) < GRIP * head.size()))
 }
 
@@ -173,9 +176,11 @@ mod tests {
         assert!(is_held(&square(420.0, 380.0, 50.0), &driver.head, &hands));
         assert!(is_held(&square(355.0, 110.0, 50.0), &driver.head, &hands));
         assert!(!is_held(&square(520.0, 380.0, 50.0), &driver.head, &hands));
+        assert_eq!(search_regions(&driver.head, &hands).len(), 3);
 
         let wheel = square(300.0, 450.0, 220.0);
         hands.iter_mut().for_each(|hand| hand.on_wheel = Some(is_on_wheel(&hand.rect, &wheel)));
         assert!(!is_held(&square(450.0, 380.0, 50.0), &driver.head, &hands));
+        assert_eq!(search_regions(&driver.head, &hands).len(), 1);
     }
 }

@@ -123,7 +123,7 @@ pub struct Observation {
     pub hands: Vec<Hand>,
     /// Whether objects were looked for, without which an empty list means nothing.
     pub searched: bool,
-    /// The objects near the head and hands.
+    /// The objects near the head, and near hands that are not on the wheel.
     pub objects: Vec<Object>,
 }
 
