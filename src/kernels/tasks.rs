@@ -14,6 +14,8 @@ use super::simd::{InstructionSet, Simd, Vectorized};
 pub(super) trait Tasks: Sync {
     /// Whether neighbouring tasks are small and read the same input, so that a thread takes several at once.
     const IN_BANDS: bool = false;
+    /// Whether threads should stay side by side, so that what they all read comes from memory once.
+    const IN_STEP: bool = false;
 
     fn count(&self) -> usize;
 
@@ -32,11 +34,12 @@ pub(super) fn run_all<T: Tasks>(set: InstructionSet, tasks: &T) {
         return unsafe { run_here(set, tasks, 0..count) };
     }
     let together = if T::IN_BANDS { count.div_ceil(4 * threads) } else { 1 };
-    let start = |thread: usize| thread * count / threads;
+    let parts = if T::IN_STEP { 1 } else { threads };
+    let start = |part: usize| part * count / parts;
     let shares: Vec<_> =
-        (0..threads).map(|thread| Share { next: start(thread).into(), end: start(thread + 1) }).collect();
+        (0..parts).map(|part| Share { next: start(part).into(), end: start(part + 1) }).collect();
     (0..threads).into_par_iter().for_each(|_| {
-        let (before, from_own) = shares.split_at(rayon::current_thread_index().unwrap_or(0) % threads);
+        let (before, from_own) = shares.split_at(rayon::current_thread_index().unwrap_or(0) % parts);
         for share in from_own.iter().chain(before) {
             while let Some(taken) = share.take(together) {
                 // SAFETY: the shares divide the tasks, and hand out each once.

@@ -6,7 +6,7 @@ use crate::kernels::buffer::Scratch;
 use crate::kernels::geometry::Sweep;
 
 /// Copying fewer values than this is not worth another thread.
-const VALUES_PER_JOB: usize = 1 << 15;
+const VALUES_PER_JOB: usize = 1 << 14;
 
 pub(super) struct Padded<'a> {
     input: &'a [f32],

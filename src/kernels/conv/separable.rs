@@ -10,7 +10,7 @@ use crate::kernels::simd::Simd;
 use crate::kernels::tasks::{Tasks, run_all};
 
 /// About the most values in a band.
-const BAND_VALUES: usize = 1 << 15;
+const BAND_VALUES: usize = 1 << 13;
 /// Each band reads all the pointwise weights, which fewer pixels than this do not repay.
 const MIN_BAND_PIXELS: usize = 24;
 

@@ -332,6 +332,8 @@ impl Winograd<'_> {
 }
 
 impl Tasks for Winograd<'_> {
+    const IN_STEP: bool = true;
+
     fn count(&self) -> usize {
         patch_count(self.sweep).div_ceil(self.group_patches) * self.spans * self.splits
     }
