@@ -107,25 +107,14 @@ impl Output {
         values
     }
 
-    /// The same as a tensor that starts on a cache line, so that no vector straddles two. A custom
-    /// op cannot give one, as its output starts where the allocator put it.
+    /// The same as a tensor that starts on a cache line. A custom op cannot give one, as its output
+    /// starts where the allocator put it.
     ///
     /// # Safety
     /// `fill` must write every value of `shape`.
     pub(super) unsafe fn tensor(shape: Shape, fill: impl FnOnce(Self)) -> Result<Tensor> {
-        let (len, mut start) = (shape.elem_count(), 0);
-        let padded = |output: Self| {
-            start = output.0.addr().wrapping_neg() % size_of::<Line>() / size_of::<f32>();
-            // SAFETY: a line more than `len` is allocated, and these are the two ends of that.
-            unsafe {
-                output.0.write_bytes(0, LINE);
-                output.at(len).write_bytes(0, LINE);
-            }
-            fill(Self(output.at(start)));
-        };
-        // SAFETY: the ends are zeroed, and the caller vouches for what lies between.
-        let values = unsafe { Self::collect(len + LINE, padded) };
-        Tensor::from_vec(values, len + LINE, &Device::Cpu)?.narrow(0, start, len)?.reshape(shape)
+        // SAFETY: the caller vouches for `fill`.
+        unsafe { Filled::new(shape.elem_count(), fill) }.into_tensor(shape)
     }
 
     pub(super) fn over(values: &mut [f32]) -> Self {
@@ -137,13 +126,48 @@ impl Output {
         Self(self.0.wrapping_sub(first))
     }
 
-    /// What follows the first `len` values.
-    pub(super) fn after(self, len: usize) -> Self {
-        Self(self.at(len))
-    }
-
     #[inline(always)]
     pub(super) fn at(self, index: usize) -> *mut f32 {
         self.0.wrapping_add(index)
+    }
+}
+
+/// A kernel's finished output. It starts on a cache line, so that no vector straddles two.
+pub(super) struct Filled {
+    /// A line longer than the output.
+    values: Vec<f32>,
+    start: usize,
+}
+
+impl Filled {
+    /// # Safety
+    /// `fill` must write all `len` values.
+    pub(super) unsafe fn new(len: usize, fill: impl FnOnce(Output)) -> Self {
+        let mut start = 0;
+        let padded = |output: Output| {
+            start = output.0.addr().wrapping_neg() % size_of::<Line>() / size_of::<f32>();
+            // SAFETY: a line more than `len` is allocated, and these are the two ends of that.
+            unsafe {
+                output.0.write_bytes(0, LINE);
+                output.at(len).write_bytes(0, LINE);
+            }
+            fill(Output(output.at(start)));
+        };
+        // SAFETY: the ends are zeroed, and the caller vouches for what lies between.
+        let values = unsafe { Output::collect(len + LINE, padded) };
+        Self { values, start }
+    }
+
+    pub(super) fn into_tensor(self, shape: Shape) -> Result<Tensor> {
+        let (len, allocated) = (self.len(), self.values.len());
+        Tensor::from_vec(self.values, allocated, &Device::Cpu)?.narrow(0, self.start, len)?.reshape(shape)
+    }
+}
+
+impl Deref for Filled {
+    type Target = [f32];
+
+    fn deref(&self) -> &[f32] {
+        &self.values[self.start..][..self.values.len() - LINE]
     }
 }

@@ -10,7 +10,9 @@ use super::simd::{InstructionSet, Simd, Vectorized};
 /// Rows in a tile of sums.
 pub(super) const TILE_ROWS: usize = 6;
 /// The most that [`Simd::TILE_VECTORS`] can be.
-pub(super) const MAX_TILE_VECTORS: usize = 4;
+const MAX_TILE_VECTORS: usize = 4;
+/// The values of a run that are multiplied in one turn of the loop.
+const UNROLLED: usize = 4;
 
 /// A `depth` x `columns` matrix cut into panels one tile wide, each stored row by row.
 ///
@@ -138,7 +140,7 @@ impl<const ROWS: usize, const VECTORS: usize> Vectorized for Sized<'_, ROWS, VEC
     #[inline(always)]
     #[expect(clippy::needless_range_loop, reason = "constant indices are what gets unrolled")]
     fn run<S: Simd>(self, simd: S) {
-        let Tile { rows, runs, mut weights, sums: memory, accumulate, mut upcoming, .. } = *self.0;
+        let Tile { rows, runs, weights, sums: memory, accumulate, upcoming, .. } = *self.0;
         let mut sums = [[simd.splat(0.0); VECTORS]; ROWS];
         // SAFETY: only `Tile::multiply` gets here, and its caller vouches for every pointer.
         unsafe {
@@ -149,30 +151,69 @@ impl<const ROWS: usize, const VECTORS: usize> Vectorized for Sized<'_, ROWS, VEC
                     }
                 }
             }
-            for run in 0..runs.count {
-                let mut offset = run * runs.stride;
-                for _ in 0..runs.len {
-                    let mut right = [simd.splat(0.0); VECTORS];
-                    for vector in 0..VECTORS {
-                        right[vector] = simd.load(weights.add(vector * S::LANES));
-                    }
-                    for row in 0..ROWS {
-                        let left = simd.splat(*rows[row].add(offset));
-                        for vector in 0..VECTORS {
-                            sums[row][vector] = simd.mul_add(left, right[vector], sums[row][vector]);
-                        }
-                    }
-                    simd.prefetch(upcoming);
-                    upcoming = upcoming.wrapping_add(LINE);
-                    weights = weights.add(VECTORS * S::LANES);
-                    offset += runs.step;
-                }
-            }
+            add_products(
+                simd,
+                &mut sums,
+                std::array::from_fn(|row| rows[row]),
+                runs,
+                weights,
+                Some(upcoming),
+            );
             for row in 0..ROWS {
                 for vector in 0..VECTORS {
                     simd.store(memory.add((row * VECTORS + vector) * S::LANES), sums[row][vector]);
                 }
             }
+        }
+    }
+}
+
+/// Adds the products of some rows with `weights` to sums that are in registers.
+///
+/// # Safety
+/// The pointers must be valid as those of a [`Tile`] are.
+#[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "constant indices are what gets unrolled")]
+pub(super) unsafe fn add_products<S: Simd, const ROWS: usize, const VECTORS: usize>(
+    simd: S,
+    sums: &mut [[S::Vector; VECTORS]; ROWS],
+    rows: [*const f32; ROWS],
+    runs: Runs,
+    mut weights: *const f32,
+    mut upcoming: Option<*const f32>,
+) {
+    macro_rules! add_one {
+        ($offset:ident) => {
+            let mut right = [simd.splat(0.0); VECTORS];
+            for vector in 0..VECTORS {
+                // SAFETY: the caller vouches for the weights.
+                right[vector] = unsafe { simd.load(weights.add(vector * S::LANES)) };
+            }
+            for row in 0..ROWS {
+                // SAFETY: the caller vouches for the rows.
+                let left = simd.splat(unsafe { *rows[row].add($offset) });
+                for vector in 0..VECTORS {
+                    sums[row][vector] = simd.mul_add(left, right[vector], sums[row][vector]);
+                }
+            }
+            if let Some(line) = &mut upcoming {
+                simd.prefetch(*line);
+                *line = line.wrapping_add(LINE);
+            }
+            weights = weights.wrapping_add(VECTORS * S::LANES);
+            $offset += runs.step;
+        };
+    }
+    for run in 0..runs.count {
+        let mut offset = run * runs.stride;
+        // A core that another thread shares has no instructions to spare for counting.
+        for _ in 0..runs.len / UNROLLED {
+            for _ in 0..UNROLLED {
+                add_one!(offset);
+            }
+        }
+        for _ in 0..runs.len % UNROLLED {
+            add_one!(offset);
         }
     }
 }

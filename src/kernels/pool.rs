@@ -3,7 +3,7 @@
 use candle_core::{CpuStorage, CustomOp1, Layout, Result, Shape, Tensor};
 use rayon::prelude::*;
 
-use super::buffer::Output;
+use super::buffer::{Output, Scratch};
 use super::geometry::{Geometry, Sweep, for_each_tap};
 use super::profile::timed;
 use super::simd::{InstructionSet, Simd};
@@ -91,21 +91,45 @@ impl Tasks for Rows<'_> {
 
     #[inline(always)]
     unsafe fn run<S: Simd>(&self, simd: S, task: usize) {
-        let Sweep { channels, output: [.., width], .. } = *self.sweep;
-        let row = self.sweep.output_row(task);
-        for x in 0..width {
+        let Sweep { channels, input: [.., width], output: [.., outputs], .. } = *self.sweep;
+        let ([sample, t, y], len) = (self.sweep.output_row(task), width * channels);
+        // Down the window first, which reads the input in the order that it is stored in.
+        let mut columns = Scratch::new(len + S::LANES);
+        let (columns, mut is_first) = (columns.as_mut_ptr(), true);
+        for dt in self.sweep.taps_inside(0, t) {
+            for dy in self.sweep.taps_inside(1, y) {
+                let start = self.sweep.input_row_start(
+                    sample,
+                    self.sweep.source(0, t, dt),
+                    self.sweep.source(1, y, dy),
+                );
+                let row = self.input[start * channels..][..len].as_ptr();
+                for at in (0..len).step_by(S::LANES) {
+                    // SAFETY: the lanes are inside the row, and the scratch has a vector to spare.
+                    unsafe {
+                        let value = simd.load_first(row.add(at), S::LANES.min(len - at));
+                        simd.store(
+                            columns.add(at),
+                            if is_first { value } else { simd.max(simd.load(columns.add(at)), value) },
+                        );
+                    }
+                }
+                is_first = false;
+            }
+        }
+        for x in 0..outputs {
+            let taps = self.sweep.taps_inside(2, x);
+            let first = columns.wrapping_add(self.sweep.source(2, x, taps.start) * channels);
             for channel in (0..channels).step_by(S::LANES) {
-                let lanes = S::LANES.min(channels - channel);
-                let mut largest = simd.splat(f32::NEG_INFINITY);
-                for_each_tap!(self.sweep, row, x, (_tap, pixel) => {
-                    // SAFETY: the pixel is inside the input, and the lanes inside the pixel.
-                    let value = unsafe { simd.load_first(self.input.as_ptr().add(pixel * channels + channel), lanes) };
-                    largest = simd.max(largest, value);
-                });
-                // SAFETY: these lanes are in this task's row.
+                // SAFETY: the taps are inside the scratch, and the lanes in this task's row.
                 unsafe {
-                    simd.store_first(self.output.at((task * width + x) * channels + channel), largest, lanes)
-                };
+                    let mut largest = simd.load(first.add(channel));
+                    for tap in 1..taps.len() {
+                        largest = simd.max(largest, simd.load(first.add(tap * channels + channel)));
+                    }
+                    let output = self.output.at((task * outputs + x) * channels + channel);
+                    simd.store_first(output, largest, S::LANES.min(channels - channel));
+                }
             }
         }
     }

@@ -5,7 +5,6 @@ use std::ops::Range;
 use candle_core::{Result, Tensor, bail};
 
 use super::buffer::{Output, Scratch};
-use super::matrix::Lanes;
 use super::simd::{InstructionSet, Simd};
 use super::tasks::{Tasks, run_all};
 
@@ -51,7 +50,8 @@ fn on_instructions(
     if last >= width || rows.iter().flat_map(|taps| taps.at).any(|y| (y + 1) * width > pixels.len()) {
         bail!("a tap is outside a picture of {} pixels, {width} wide", pixels.len());
     }
-    let in_row = |taps: &Taps| Taps { at: taps.at.map(|x| 3 * (x.clamp(first, last) - first)), ..*taps };
+    let place = |x: usize| 3 * if levels.bgr { last - x } else { x - first };
+    let in_row = |taps: &Taps| Taps { at: taps.at.map(|x| place(x.clamp(first, last))), ..*taps };
     let columns: &Vec<_> = &columns.iter().map(in_row).collect();
     let fill =
         |output| run_all(set, &Rows { pixels, width, used: first..last + 1, rows, columns, levels, output });
@@ -65,7 +65,7 @@ struct Rows<'a> {
     /// The columns of the picture that any tap reads.
     used: Range<usize>,
     rows: &'a [Taps],
-    /// Counted in values from the first used column.
+    /// Counted in values of the used columns. For BGR those are read backwards, channels and all.
     columns: &'a [Taps],
     levels: Levels,
     output: Output,
@@ -82,16 +82,12 @@ impl Tasks for Rows<'_> {
 
     #[inline(always)]
     unsafe fn run<S: Simd>(&self, simd: S, task: usize) {
-        let Levels { bgr, fill, mut gain, mut offset } = self.levels;
-        if bgr {
-            gain.reverse();
-            offset.reverse();
-        }
-        let (gain, offset, len) = (gain.lanes_at(simd, 0), offset.lanes_at(simd, 0), 3 * self.columns.len());
-        // A pixel is moved as a whole vector, so each row has one to spare.
-        let (mut mixed, mut row) =
-            (Scratch::new(3 * self.used.len() + S::LANES), Scratch::new(len + S::LANES));
-        mixed[3 * self.used.len()..].fill(0.0);
+        let Levels { bgr, fill, gain, offset } = self.levels;
+        // A pixel is moved as four values, so each row has one to spare.
+        let [gain, offset] = [gain, offset].map(|[first, second, third]| [first, second, third, 0.0]);
+        let (used, len) = (3 * self.used.len(), 3 * self.columns.len());
+        let (mut mixed, mut row) = (Scratch::new(used + 1), Scratch::new(len + 1));
+        mixed[used] = 0.0;
         for (y, Taps { at, weights }) in
             self.rows.iter().enumerate().skip(task * Self::PER_TASK).take(Self::PER_TASK)
         {
@@ -102,21 +98,31 @@ impl Tasks for Rows<'_> {
                     simd.prefetch(line.as_ptr().cast());
                 }
             }
-            // The compiler vectorises this, for the instruction set that it is inlined into.
-            for (mixed, (&upper, &lower)) in mixed.iter_mut().zip(upper.iter().zip(lower)) {
-                *mixed = (f32::from(upper) - fill) * weights[0] + (f32::from(lower) - fill) * weights[1];
-            }
-            let (from, to) = (mixed.as_ptr(), row.as_mut_ptr());
-            for (x, Taps { at, weights }) in self.columns.iter().enumerate() {
-                // SAFETY: taps are inside the used columns, and both rows have their spare vector.
-                unsafe {
-                    let left = simd.mul(simd.load(from.add(at[0])), simd.splat(weights[0]));
-                    let pixel = simd.mul_add(simd.load(from.add(at[1])), simd.splat(weights[1]), left);
-                    simd.store(to.add(3 * x), simd.mul_add(pixel, gain, offset));
+            // The compiler vectorises these loops, for the instruction set that they are inlined into.
+            let [above, below] = *weights;
+            let mix = |(&upper, &lower): (&u8, &u8)| {
+                (f32::from(upper) - fill) * above + (f32::from(lower) - fill) * below
+            };
+            let values = upper.iter().zip(lower).map(mix);
+            if bgr {
+                for (mixed, value) in mixed[..used].iter_mut().rev().zip(values) {
+                    *mixed = value;
+                }
+            } else {
+                for (mixed, value) in mixed.iter_mut().zip(values) {
+                    *mixed = value;
                 }
             }
-            if bgr {
-                row[..len].as_chunks_mut::<3>().0.iter_mut().for_each(|pixel| pixel.swap(0, 2));
+            let (from, to) = (mixed.as_ptr(), row.as_mut_ptr());
+            for (x, &Taps { at, weights }) in self.columns.iter().enumerate() {
+                // SAFETY: taps are inside the used columns, and both rows have their spare value.
+                unsafe {
+                    let [left, right] = at.map(|at| from.add(at).cast::<[f32; 4]>().read());
+                    let pixel = |lane: usize| {
+                        (left[lane] * weights[0] + right[lane] * weights[1]) * gain[lane] + offset[lane]
+                    };
+                    to.add(3 * x).cast::<[f32; 4]>().write(std::array::from_fn(pixel));
+                }
             }
             // SAFETY: the output's row is this task's.
             unsafe { self.output.at(y * len).copy_from_nonoverlapping(row.as_ptr(), len) };

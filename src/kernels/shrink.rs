@@ -7,6 +7,9 @@ use candle_core::{Device, Result, Tensor};
 use super::constants::constant;
 use super::simd::{InstructionSet, Simd, Vectorized};
 
+/// Adding this rounds to a whole number, and leaves that in the lowest bits. A cast does not vectorise.
+const ROUNDER: f64 = (1u64 << 52) as f64;
+
 /// The pixels that the `index`th covers, when `from` of them become `to`.
 fn cell(index: usize, from: usize, to: usize) -> Range<usize> {
     let start = index * from / to;
@@ -33,25 +36,34 @@ impl Vectorized for Shrink<'_> {
     fn run<S: Simd>(self, _: S) {
         let Self { pixels, from, width, output } = self;
         let cells: Vec<_> = (0..width).map(|x| cell(x, from, width)).collect();
-        let (mut columns, height) = (vec![[0u32; 3]; from], output.len() / width);
-        for (y, means) in output.chunks_mut(width).enumerate() {
+        let (mut columns, height) = (vec![0i32; 3 * from + 1], output.len() / width);
+        // A pixel is moved as four values, the last spare. A cell is the difference of two running
+        // totals, as a loop over cells of uneven width would often be mispredicted.
+        let (mut totals, mut means) = (vec![[0.0; 4]; from + 1], vec![0.0; 3 * width + 1]);
+        let shares: Vec<_> = cells.iter().map(|cell| (cell.len() as f64).recip()).collect();
+        for (y, output) in output.chunks_mut(width).enumerate() {
             let rows = cell(y, pixels.len() / from, height);
-            columns.fill([0; 3]);
+            columns.fill(0);
             for row in pixels[rows.start * from..rows.end * from].chunks(from) {
-                for (sum, &value) in columns.as_flattened_mut().iter_mut().zip(row.as_flattened()) {
-                    *sum += u32::from(value);
+                for (sum, &value) in columns.iter_mut().zip(row.as_flattened()) {
+                    *sum += i32::from(value);
                 }
             }
-            for (mean, cell) in means.iter_mut().zip(&cells) {
-                let mut sums = [0i64; 3];
-                for column in &columns[cell.clone()] {
-                    sums.iter_mut().zip(column).for_each(|(sum, &value)| *sum += i64::from(value));
-                }
-                // Dividing whole numbers is slow. The quarter settles a tie upwards.
-                let share = f64::from((cell.len() * rows.len()) as u32).recip();
-                mean.iter_mut()
-                    .zip(sums)
-                    .for_each(|(mean, sum)| *mean = ((sum as f64 + 0.25) * share + 0.5) as u8);
+            let mut total = [0.0; 4];
+            for (stored, column) in totals[1..].iter_mut().zip(columns.windows(4).step_by(3)) {
+                total = std::array::from_fn(|lane| total[lane] + f64::from(column[lane]));
+                *stored = total;
+            }
+            let row_share = (rows.len() as f64).recip();
+            for (x, (cell, share)) in cells.iter().zip(&shares).enumerate() {
+                let (before, after) = (totals[cell.start], totals[cell.end]);
+                // The quarter settles a tie upwards.
+                let mean: [f64; 4] =
+                    std::array::from_fn(|lane| (after[lane] - before[lane] + 0.25) * (share * row_share));
+                means[3 * x..][..4].copy_from_slice(&mean);
+            }
+            for (byte, mean) in output.as_flattened_mut().iter_mut().zip(&means) {
+                *byte = (mean + ROUNDER).to_bits() as u8;
             }
         }
     }

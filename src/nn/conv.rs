@@ -173,26 +173,26 @@ impl Conv {
 
     /// Applies the unit to tensors as if they were joined along their channels.
     pub fn forward_joined(&self, parts: &[Tensor]) -> candle_core::Result<Tensor> {
-        match &self.0 {
-            State::Frozen(conv) => conv.forward_joined(parts),
-            _ => self.forward(&concat_channels(parts)?),
+        match self.packed() {
+            Some(conv) => conv.forward_joined(parts),
+            None => self.forward(&concat_channels(parts)?),
         }
     }
 
     /// Applies units one after another, the last with a residual. Some neighbours then share a pass.
     pub fn forward_all(units: &[Self], x: &Tensor, residual: Option<&Tensor>) -> candle_core::Result<Tensor> {
-        let (mut x, mut units) = (x.clone(), units);
-        loop {
-            let if_last = |rest: &[Self]| residual.filter(|_| rest.is_empty());
-            (x, units) = match units {
-                [Self(State::Frozen(first)), Self(State::Frozen(second)), rest @ ..]
-                    if first.is_depthwise() =>
-                {
-                    (first.forward_then(second, &x, if_last(rest))?, rest)
-                }
-                [unit, rest @ ..] => (unit.forward_adding(&x, if_last(rest))?, rest),
-                [] => return Ok(x),
-            };
+        let packed: Option<Vec<_>> = units.iter().map(Self::packed).collect();
+        if let Some([first, later @ ..]) = packed.as_deref() {
+            return first.forward_then(later, x, residual);
+        }
+        let Some((last, earlier)) = units.split_last() else { return Ok(x.clone()) };
+        last.forward_adding(&earlier.iter().try_fold(x.clone(), |x, unit| unit.forward(&x))?, residual)
+    }
+
+    fn packed(&self) -> Option<&PackedConv> {
+        match &self.0 {
+            State::Frozen(conv) => Some(conv),
+            _ => None,
         }
     }
 

@@ -32,8 +32,8 @@ const MAX_OVERLAP: f32 = 0.3;
 /// # Ok(()) }
 /// ```
 pub struct YuNet {
-    stem: Conv,
-    first: Unit,
+    /// A plain convolution, and those of one unit.
+    stem: [Conv; 3],
     /// The convolutions of two units each.
     stages: Vec<Vec<Conv>>,
     levels: Vec<Level>,
@@ -115,9 +115,10 @@ impl YuNet {
             })
         });
         let stem = ConvSpec::square(3, 16, 3, 2).then(Activation::Relu);
+        let stem = Conv::load(stem, &stage(0).at("conv1"), Some(Norm(stage(0).at("bn1"), 1e-5)))?;
+        let Unit([pointwise, depthwise]) = Unit::load(&stage(0).at("conv2"), 16, 16, true)?;
         Ok(Self {
-            stem: Conv::load(stem, &stage(0).at("conv1"), Some(Norm(stage(0).at("bn1"), 1e-5)))?,
-            first: Unit::load(&stage(0).at("conv2"), 16, 16, true)?,
+            stem: [stem, pointwise, depthwise],
             stages: stages.collect::<Result<_>>()?,
             levels: levels.collect::<Result<_>>()?,
             device: params.device().clone(),
@@ -128,7 +129,7 @@ impl YuNet {
     /// at strides 8, 16 and 32.
     pub fn forward(&self, input: &Tensor) -> Result<Vec<YuNetMaps>> {
         computing_on(&self.device, || {
-            let mut x = self.first.forward(&self.stem.forward(input)?)?;
+            let mut x = Conv::forward_all(&self.stem, input, None)?;
             let mut features = Vec::new();
             for (index, stage) in self.stages.iter().enumerate() {
                 if index != 1 {

@@ -5,9 +5,9 @@ use std::sync::OnceLock;
 use candle_core::{CpuStorage, Result, Shape, Tensor};
 
 use super::epilogue::{Epilogue, look_ahead};
-use super::separable::{self, Separable};
-use super::{Filter, Fusion, Groups, depthwise, direct, pointwise, winograd};
-use crate::kernels::buffer::{Aligned, Output};
+use super::paired::{self, ByRows, Paired};
+use super::{Filter, Fusion, Groups, depthwise, direct, phases, pointwise, rowwise, winograd};
+use crate::kernels::buffer::{Aligned, Filled, Output};
 use crate::kernels::geometry::{Geometry, Sweep};
 use crate::kernels::matmul::Panels;
 use crate::kernels::profile::timed;
@@ -33,7 +33,13 @@ enum Weights {
 enum Algorithm<'a> {
     Pointwise(&'a Panels),
     Depthwise(&'a depthwise::Weights),
-    Winograd { direct: &'a Panels, transformed: &'a OnceLock<Panels> },
+    /// With the sweep over [`phases`], if it takes those.
+    Winograd {
+        direct: &'a Panels,
+        transformed: &'a OnceLock<Panels>,
+        phases: Option<Sweep>,
+    },
+    Rowwise(&'a Panels),
     Direct(&'a Panels),
 }
 
@@ -63,38 +69,55 @@ pub(super) struct Call<'a> {
 }
 
 impl Call<'_> {
-    pub(super) fn into_tensor(self) -> Result<Tensor> {
-        // SAFETY: each algorithm stores every channel of every pixel of that shape.
-        timed(|| self.describe(), || unsafe { Output::tensor(self.shape(), |output| self.write(output)) })
+    /// This call, and then each of `later` on the output of the one before, not on its own input.
+    pub(super) fn then(&self, later: &[Call]) -> Result<Tensor> {
+        let (mut output, mut left) = self.first_pass(later);
+        while let [call, after @ ..] = left {
+            (output, left) = Call { parts: &[&output], ..*call }.first_pass(after);
+        }
+        output.into_tensor(later.last().unwrap_or(self).shape())
     }
 
     pub(super) fn into_storage(self) -> (CpuStorage, Shape) {
         // SAFETY: each algorithm stores every channel of every pixel of that shape.
-        let convolve = || unsafe { Output::collect(self.shape().elem_count(), |output| self.write(output)) };
+        let convolve = || unsafe { Output::collect(self.output_len(), |output| self.write(output)) };
         (CpuStorage::F32(timed(|| self.describe(), convolve)), self.shape())
     }
 
-    /// This call and then `next`, whose own input is not read, if one pass can make both.
-    pub(super) fn fused_with(&self, next: &Self) -> Option<Result<Tensor>> {
-        let (Algorithm::Depthwise(filters), Algorithm::Pointwise(panels), &[input], Some(band_rows)) =
-            (self.algorithm(), next.algorithm(), self.parts, separable::band_rows(&self.sweep))
-        else {
-            return None;
+    /// Makes this call, with the next if one pass can make both, and gives those that are left.
+    fn first_pass<'l, 'c>(&self, later: &'l [Call<'c>]) -> (Filled, &'l [Call<'c>]) {
+        if let Some(output) = later.first().and_then(|next| self.paired_with(next)) {
+            return (output, &later[1..]);
+        }
+        // SAFETY: each algorithm stores every channel of every pixel.
+        let convolve = || unsafe { Filled::new(self.output_len(), |output| self.write(output)) };
+        (timed(|| self.describe(), convolve), later)
+    }
+
+    fn paired_with(&self, next: &Call) -> Option<Filled> {
+        let (weights, name) = match self.algorithm() {
+            Algorithm::Depthwise(weights) => (ByRows::Depthwise(weights), "separable"),
+            Algorithm::Rowwise(weights) => (ByRows::Dense(weights), "rowwise and pointwise"),
+            _ => return None,
         };
-        let sweep = &self.sweep;
+        let (Algorithm::Pointwise(panels), &[input]) = (next.algorithm(), self.parts) else { return None };
+        let (sweep, between) = (&self.sweep, self.kernel.outputs);
+        let band_rows = paired::band_rows(sweep, between)?;
         assert_eq!(input.len(), sweep.input_pixels() * sweep.channels);
-        assert_eq!([next.sweep.output_pixels(), panels.depth], [sweep.output_pixels(), sweep.channels]);
+        assert_eq!([next.sweep.output_pixels(), panels.depth], [sweep.output_pixels(), between]);
         let write = |output| {
-            let (depthwise, pointwise) = ((filters, self.epilogue(output)), (panels, next.epilogue(output)));
+            let (first, pointwise) = ((weights, self.epilogue(output)), (panels, next.epilogue(output)));
             // SAFETY: the weights were packed for these sweeps, and the lengths are checked above.
-            unsafe { Separable { sweep, input, band_rows, depthwise, pointwise }.convolve() }
+            unsafe { Paired { sweep, input, band_rows, first, pointwise }.convolve() }
         };
-        let describe = || {
-            let (name, operations) = sweep.describe("separable", 0, next.kernel.outputs);
-            (name, operations + self.describe().1 + next.describe().1)
-        };
-        // SAFETY: the bands cover every channel of every pixel of that shape.
-        Some(timed(describe, || unsafe { Output::tensor(next.shape(), write) }))
+        let describe =
+            || (sweep.describe(name, 0, next.kernel.outputs).0, self.describe().1 + next.describe().1);
+        // SAFETY: the bands cover every channel of every pixel.
+        Some(timed(describe, || unsafe { Filled::new(next.output_len(), write) }))
+    }
+
+    fn output_len(&self) -> usize {
+        self.sweep.output_pixels() * self.kernel.outputs
     }
 
     fn shape(&self) -> Shape {
@@ -129,15 +152,17 @@ impl Call<'_> {
                 (Algorithm::Depthwise(weights), [input]) => {
                     depthwise::convolve(weights, sweep, input, epilogue)
                 }
-                (Algorithm::Winograd { direct, transformed }, [input]) => {
-                    // Not `get_or_init`: a rayon thread that waits inside it can steal a job
-                    // that enters it again.
-                    let weights = transformed.get().unwrap_or_else(|| {
-                        let weights = winograd::transform_weights(direct, sweep);
-                        transformed.get_or_init(|| weights)
-                    });
+                (Algorithm::Winograd { direct, transformed, phases: None }, [input]) => {
+                    let weights = once(transformed, || winograd::transform_weights(direct, sweep));
                     winograd::convolve(weights, sweep, input, epilogue);
                 }
+                (Algorithm::Winograd { direct, transformed, phases: Some(joined) }, [input]) => {
+                    let weights = once(transformed, || {
+                        winograd::transform_weights(&phases::weights(direct, sweep), &joined)
+                    });
+                    winograd::convolve(weights, &joined, &phases::input(input, sweep), epilogue);
+                }
+                (Algorithm::Rowwise(weights), [input]) => rowwise::convolve(weights, sweep, input, epilogue),
                 (Algorithm::Direct(weights), [input]) => direct::convolve(weights, sweep, input, epilogue),
                 _ => unreachable!("only a dense pointwise convolution is given several parts"),
             }
@@ -145,14 +170,18 @@ impl Call<'_> {
     }
 
     fn algorithm(&self) -> Algorithm<'_> {
+        let phases = phases::sweep(&self.sweep);
         match &self.kernel.weights {
             Weights::Depthwise(weights) => Algorithm::Depthwise(weights),
             Weights::Dense { direct, .. } if self.sweep.geometry == Geometry::POINT => {
                 Algorithm::Pointwise(direct)
             }
-            Weights::Dense { direct, winograd } if winograd::pays(&self.sweep, self.kernel.outputs) => {
-                Algorithm::Winograd { direct, transformed: winograd }
+            Weights::Dense { direct, winograd }
+                if winograd::pays(&phases.unwrap_or(self.sweep), self.kernel.outputs) =>
+            {
+                Algorithm::Winograd { direct, transformed: winograd, phases }
             }
+            Weights::Dense { direct, .. } if rowwise::pays(&self.sweep, direct) => Algorithm::Rowwise(direct),
             Weights::Dense { direct, .. } => Algorithm::Direct(direct),
         }
     }
@@ -162,8 +191,17 @@ impl Call<'_> {
             Algorithm::Depthwise(_) => ("depthwise", 1),
             Algorithm::Pointwise(_) => ("pointwise", self.sweep.channels),
             Algorithm::Winograd { .. } => ("winograd", self.sweep.channels),
+            Algorithm::Rowwise(_) => ("rowwise", self.sweep.channels),
             Algorithm::Direct(_) => ("direct", self.sweep.channels),
         };
         self.sweep.describe(name, inputs, self.kernel.outputs)
     }
+}
+
+/// Not `get_or_init`: a rayon thread that waits inside that can steal a job that enters it again.
+fn once(cell: &OnceLock<Panels>, make: impl FnOnce() -> Panels) -> &Panels {
+    cell.get().unwrap_or_else(|| {
+        let panels = make();
+        cell.get_or_init(|| panels)
+    })
 }

@@ -60,9 +60,12 @@ pub(super) fn look_ahead(pixels: usize, channels: usize) -> usize {
 /// at every vector.
 macro_rules! specialised {
     ($any:expr, $epilogue:ident => $body:expr) => {
-        specialised!($any, $epilogue => $body, for Identity Relu Relu6 Silu)
+        specialised!($any, $epilogue => $body, for Identity Relu Relu6 Silu, else {
+            let $epilogue = $any;
+            $body
+        })
     };
-    ($any:expr, $epilogue:ident => $body:expr, for $($usual:ident)*) => {
+    ($any:expr, $epilogue:ident => $body:expr, for $($usual:ident)*, else $other:block) => {
         match ($any.residual, $any.fusion.activation) {
             $((None, $crate::kernels::Activation::$usual) => {
                 let activation = $crate::kernels::Activation::$usual;
@@ -70,24 +73,17 @@ macro_rules! specialised {
                 let $epilogue = Epilogue { residual: None, fusion, ..$any };
                 $body
             })*
-            _ => {
-                let $epilogue = $any;
-                $body
-            }
+            _ => $other,
         }
     };
 }
 pub(super) use specialised;
 
 impl Epilogue<'_> {
-    /// The same for what follows the first `pixels` pixels.
-    pub(super) fn after(self, pixels: usize) -> Self {
-        let len = pixels * self.channels;
-        Self {
-            residual: self.residual.map(|residual| &residual[len..]),
-            output: self.output.after(len),
-            ..self
-        }
+    /// How many lanes of the vector that starts at `channel` are channels.
+    #[inline(always)]
+    pub(super) fn lanes<S: Simd>(&self, channel: usize) -> usize {
+        S::LANES.min(self.channels - channel)
     }
 
     /// Asks for the memory that storing this pixel and channel will need.
@@ -132,7 +128,24 @@ impl Epilogue<'_> {
     /// `pixel` and `channel` must be inside the output, in a part that only this thread writes.
     #[inline(always)]
     pub(super) unsafe fn store<S: Simd>(&self, simd: S, sums: S::Vector, pixel: usize, channel: usize) {
-        let (index, lanes) = (pixel * self.channels + channel, S::LANES.min(self.channels - channel));
+        // SAFETY: the caller vouches for the position.
+        unsafe { self.store_lanes(simd, sums, pixel, channel, self.lanes::<S>(channel)) };
+    }
+
+    /// The same for a caller that knows the [`Epilogue::lanes`].
+    ///
+    /// # Safety
+    /// As for [`Epilogue::store`].
+    #[inline(always)]
+    pub(super) unsafe fn store_lanes<S: Simd>(
+        &self,
+        simd: S,
+        sums: S::Vector,
+        pixel: usize,
+        channel: usize,
+        lanes: usize,
+    ) {
+        let index = pixel * self.channels + channel;
         let Fusion { activation, residual: order } = self.fusion;
         // SAFETY: the bias is padded, the residual is as long as the output, and the caller
         // vouches for the position.

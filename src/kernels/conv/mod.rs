@@ -9,11 +9,16 @@ mod direct;
 mod epilogue;
 mod gradient;
 mod padding;
+mod paired;
+mod phases;
 mod pointwise;
-mod separable;
+mod rowwise;
+mod strip;
 #[cfg(test)]
 mod tests;
 mod winograd;
+
+use std::iter::once;
 
 use candle_core::{Result, Tensor, bail};
 
@@ -155,36 +160,32 @@ impl PackedConv {
         let channels = parts.iter().map(|part| part.dims()[pixels.len()]).sum();
         let sweep = self.filter.sweep(&[pixels, &[channels]].concat())?;
         with_all_values(parts, |parts| {
-            Call { kernel, sweep, fusion: self.fusion, parts, residual: None }.into_tensor()
+            Call { kernel, sweep, fusion: self.fusion, parts, residual: None }.then(&[])
         })
     }
 
-    /// This convolution and then `next`, which adds `residual`. On the CPU, a depthwise one and a
-    /// pointwise one share a pass.
-    pub fn forward_then(&self, next: &Self, input: &Tensor, residual: Option<&Tensor>) -> Result<Tensor> {
-        if let (Backend::Cpu(first), Backend::Cpu(second)) = (&self.backend, &next.backend) {
-            check_frozen(input, residual)?;
-            let sweep = self.filter.sweep(input.dims())?;
-            let next_sweep =
-                next.filter.sweep_adding(sweep.output_shape(self.filter.outputs).dims(), residual)?;
-            let fused = with_values([input, residual.unwrap_or(input)], |[input, added]| {
-                let residual = residual.map(|_| added);
-                let second =
-                    Call { kernel: second, sweep: next_sweep, fusion: next.fusion, parts: &[], residual };
-                let first =
-                    Call { kernel: first, sweep, fusion: self.fusion, parts: &[input], residual: None };
-                first.fused_with(&second).transpose()
-            })?;
-            if let Some(output) = fused {
-                return Ok(output);
-            }
+    /// This convolution and then each of `later`, of which the last adds `residual`. On the CPU no
+    /// tensors are made between them, and a pointwise one can share the pass of the one before.
+    pub fn forward_then(&self, later: &[&Self], input: &Tensor, residual: Option<&Tensor>) -> Result<Tensor> {
+        check_frozen(input, residual)?;
+        let (mut calls, mut shape) = (Vec::with_capacity(1 + later.len()), input.shape().clone());
+        for (index, &Self { filter, fusion, ref backend }) in
+            once(self).chain(later.iter().copied()).enumerate()
+        {
+            let Backend::Cpu(kernel) = backend else {
+                let Some((next, later)) = later.split_first() else { return self.forward(input, residual) };
+                return next.forward_then(later, &self.forward(input, None)?, residual);
+            };
+            let sweep = filter.sweep_adding(shape.dims(), residual.filter(|_| index == later.len()))?;
+            shape = sweep.output_shape(filter.outputs);
+            calls.push(Call { kernel, sweep, fusion, parts: &[], residual: None });
         }
-        next.forward(&self.forward(input, None)?, residual)
-    }
-
-    /// Whether [`PackedConv::forward_then`] can gain anything with this one first.
-    pub fn is_depthwise(&self) -> bool {
-        self.filter.groups == Groups::Depthwise
+        with_values([input, residual.unwrap_or(input)], |[input, added]| {
+            let (mut calls, parts): (Vec<Call>, _) = (calls, [input]);
+            calls[0].parts = &parts;
+            calls[later.len()].residual = residual.map(|_| added);
+            calls[0].then(&calls[1..])
+        })
     }
 
     /// Convolves `input`, and adds `residual`, which has the output's shape.
@@ -196,8 +197,7 @@ impl PackedConv {
         let Self { filter, fusion, .. } = *self;
         match &self.backend {
             Backend::Cpu(kernel) => with_values([input, residual.unwrap_or(input)], |[input, added]| {
-                Call { kernel, sweep, fusion, parts: &[input], residual: residual.map(|_| added) }
-                    .into_tensor()
+                Call { kernel, sweep, fusion, parts: &[input], residual: residual.map(|_| added) }.then(&[])
             }),
             Backend::Tensors { weight, bias } => {
                 let input = &input.to_dtype(weight.dtype())?;

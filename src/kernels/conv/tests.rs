@@ -50,14 +50,18 @@ fn any_window(groups: Groups) -> impl Strategy<Value = Problem> {
 fn winograd_window() -> impl Strategy<Value = Problem> {
     let frames = prop_oneof![4 => 3..6usize, 1 => 17..36usize];
     (
-        1..4usize,
+        (1..4usize, 3..5usize),
         [0..3usize, 0..3, 0..3],
-        (1..3usize, frames, 3..15usize, 3..15usize),
+        (1..3usize, frames, 4..15usize, 4..15usize),
         16..36usize,
         1..140usize,
     )
-        .prop_map(|(time_taps, [t, y, x], (batch, frames, height, width), inputs, outputs)| Problem {
-            geometry: Geometry { kernel: [time_taps, 3, 3], stride: [1; 3], padding: [t % time_taps, y, x] },
+        .prop_map(|((time_taps, side), [t, y, x], (batch, frames, height, width), inputs, outputs)| Problem {
+            geometry: Geometry {
+                kernel: [time_taps, side, side],
+                stride: [1; 3],
+                padding: [t % time_taps, y, x],
+            },
             groups: Groups::Dense,
             input: [batch, frames, height, width, inputs],
             outputs,
@@ -65,6 +69,28 @@ fn winograd_window() -> impl Strategy<Value = Problem> {
         .prop_filter("too small", |problem| {
             winograd::pays(&Sweep::new(problem.geometry, &problem.input).unwrap(), problem.outputs)
         })
+}
+
+/// ResNet's, which goes through its phases.
+fn stem_window() -> impl Strategy<Value = Problem> {
+    (1..4usize, (1..3usize, 3..5usize, 13..24usize, 13..24usize, 3..6usize), 1..90usize).prop_map(
+        |(time_taps, input, outputs)| Problem {
+            geometry: Geometry::centred([time_taps, 7, 7], [1, 2, 2]),
+            groups: Groups::Dense,
+            input: input.into(),
+            outputs,
+        },
+    )
+}
+
+/// Wide and shallow enough for the rowwise kernel.
+fn wide_window() -> impl Strategy<Value = Problem> {
+    (any_window(Groups::Dense), 1..12usize).prop_map(|(mut problem, inputs)| {
+        (problem.geometry.kernel[0], problem.geometry.padding[0]) = (1, 0);
+        problem.input[3] += 24 * problem.geometry.stride[2];
+        problem.input[4] = inputs;
+        problem
+    })
 }
 
 fn any_problem() -> impl Strategy<Value = Problem> {
@@ -76,6 +102,8 @@ fn any_problem() -> impl Strategy<Value = Problem> {
         any_window(Groups::Dense),
         any_window(Groups::Depthwise),
         winograd_window(),
+        stem_window(),
+        wide_window(),
         pointwise,
         sliding
     ]
@@ -95,7 +123,7 @@ fn any_fusion() -> impl Strategy<Value = Fusion> {
 }
 
 proptest! {
-    #![proptest_config(seeded(150))]
+    #![proptest_config(seeded(210))]
 
     #[test]
     fn kernels_equal_the_composed_version(problem in any_problem(), fusion in any_fusion(), residual: bool) {
@@ -133,28 +161,32 @@ proptest! {
     }
 
     #[test]
-    fn two_in_one_pass_equal_one_after_the_other(
+    fn several_in_one_call_equal_one_after_the_other(
         (size, stride) in (1..6usize, 1..3usize),
-        (batch, height, width, channels, outputs) in (1..3usize, 5..40usize, 5..40usize, 1..70usize, 1..90usize),
+        (batch, height, width, channels, outputs) in (1..3usize, 5..30usize, 5..70usize, 1..70usize, 1..90usize),
         fusions in [any_fusion(), any_fusion()],
-        (adds, threads) in (any::<bool>(), 1..4usize),
+        (adds, dense, threads) in (any::<bool>(), any::<bool>(), 1..4usize),
     ) {
-        let (input, pool) = (noise((batch, height, width, channels), 1), rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
+        let (groups, inputs, read) = if dense { (Groups::Dense, 3, 3) } else { (Groups::Depthwise, channels, 1) };
+        let (input, pool) = (noise((batch, height, width, inputs), 1), rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
         for set in InstructionSet::available() {
             let conv = |weight: Tensor, geometry, groups, fusion| {
                 PackedConv::with_instructions(Some(set), &weight, &noise(weight.dims()[0], 2), geometry, groups, fusion).unwrap()
             };
-            let first = conv(noise((channels, 1, size, size), 3), Geometry::square(size, stride), Groups::Depthwise, fusions[0]);
+            let first = conv(noise((channels, read, size, size), 3), Geometry::square(size, stride), groups, fusions[0]);
             let second = conv(noise((outputs, channels), 4), Geometry::POINT, Groups::Dense, fusions[1]);
+            let third = conv(noise((outputs, 1, 3, 3), 6), Geometry::square(3, 1), Groups::Depthwise, fusions[0]);
             let between = first.forward(&input, None).unwrap();
             let residual = adds.then(|| noise(second.forward(&between, None).unwrap().shape(), 5));
-            let together = pool.install(|| first.forward_then(&second, &input, residual.as_ref()).unwrap());
+            let together = pool.install(|| first.forward_then(&[&second], &input, residual.as_ref()).unwrap());
             assert_close(&together, &second.forward(&between, residual.as_ref()).unwrap(), 0.0);
+            let all = pool.install(|| first.forward_then(&[&second, &third], &input, residual.as_ref()).unwrap());
+            assert_close(&all, &third.forward(&second.forward(&between, None).unwrap(), residual.as_ref()).unwrap(), 0.0);
         }
     }
 
     #[test]
-    fn gradients_equal_those_of_the_composed_version(problem in prop_oneof![any_window(Groups::Dense), winograd_window()]) {
+    fn gradients_equal_those_of_the_composed_version(problem in prop_oneof![any_window(Groups::Dense), winograd_window(), stem_window(), wide_window()]) {
         let filter = Filter::new(&problem.weight(), problem.geometry, problem.groups).unwrap();
         assert_same_gradients(
             [noise(&problem.input, 4), problem.weight()],

@@ -1,10 +1,11 @@
-//! Winograd's F(4 x 4, 3 x 3): a quarter of the multiplications of a 3 x 3 convolution.
+//! Winograd's F(4 x 4, 3 x 3) and F(3 x 3, 4 x 4): a quarter of a convolution's multiplications.
 //!
 //! Each 6 x 6 patch of input becomes 36 points, each point has a matrix product of its own over
-//! the channels, and the 36 results become 4 x 4 outputs. Time taps only make the products deeper,
+//! the channels, and the 36 results become the outputs. Time taps only make the products deeper,
 //! so a frame is transformed once however many outputs read it. A task takes a few patches through
 //! all three steps, so the points never leave the cache.
 
+use std::array::from_fn;
 use std::ops::Range;
 
 use super::epilogue::Epilogue;
@@ -15,7 +16,7 @@ use crate::kernels::simd::Simd;
 use crate::kernels::tasks::{Tasks, run_all};
 
 const PATCH: usize = 6;
-const OUTPUTS: usize = 4;
+const MAX_OUTPUTS: usize = 4;
 const POINTS: usize = PATCH * PATCH;
 /// Longer clips are cut, to bound a task's memory.
 const MAX_FRAMES: usize = 16;
@@ -23,47 +24,76 @@ const MAX_FRAMES: usize = 16;
 /// Whether this beats the direct kernel. With few patches, reading four times the weights costs
 /// more than is saved; with few channels, the transforms do.
 pub(super) fn pays(sweep: &Sweep, outputs: usize) -> bool {
-    let rows = patch_count(sweep) * sweep.output[0];
     let weights = sweep.geometry.taps() * sweep.channels * outputs;
     let enough_rows = if weights > 1 << 20 { 24 } else { 6 };
-    sweep.geometry.kernel[1..] == [3, 3]
+    matches!(sweep.geometry.kernel, [_, 3, 3] | [_, 4, 4])
         && sweep.geometry.stride == [1; 3]
-        && sweep.channels >= 16
-        && rows >= enough_rows
+        && sweep.channels >= if sweep.geometry.kernel[2] == 4 { 12 } else { 16 }
+        && patch_count(sweep) * sweep.output[0] >= enough_rows
+}
+
+/// The side of the square of outputs that a patch gives.
+const fn outputs(taps: usize) -> usize {
+    PATCH + 1 - taps
 }
 
 fn patch_count(sweep: &Sweep) -> usize {
-    sweep.batch * sweep.output[1].div_ceil(OUTPUTS) * sweep.output[2].div_ceil(OUTPUTS)
+    let side = outputs(sweep.geometry.kernel[2]);
+    sweep.batch * sweep.output[1].div_ceil(side) * sweep.output[2].div_ceil(side)
 }
 
-/// Turns the direct kernel's `(T * 3 * 3 * in, out)` into `(36 * T * in, out)`.
+/// Turns the direct kernel's `(T * H * W * in, out)` into `(36 * T * in, out)`.
 pub(super) fn transform_weights(direct: &Panels, sweep: &Sweep) -> Panels {
-    let spread = |[a, b, c]: [f32; 3]| {
-        let (near, far) = (a + c, a / 24.0 + c / 6.0);
-        [a / 4.0, -(near + b) / 6.0, -(near - b) / 6.0, far + b / 12.0, far - b / 12.0, c]
+    if sweep.geometry.kernel[2] == 3 {
+        transform_taps::<3>(direct, sweep)
+    } else {
+        transform_taps::<4>(direct, sweep)
+    }
+}
+
+fn transform_taps<const TAPS: usize>(direct: &Panels, sweep: &Sweep) -> Panels {
+    let spread = |taps: [f32; TAPS]| {
+        let (even, far_even) = (taps[0] + taps[2], taps[0] / 24.0 + taps[2] / 6.0);
+        let (odd, far_odd) = match taps.get(3) {
+            Some(last) => (taps[1] + last, taps[1] / 12.0 + last / 3.0),
+            None => (taps[1], taps[1] / 12.0),
+        };
+        [
+            taps[0] / 4.0,
+            -(even + odd) / 6.0,
+            -(even - odd) / 6.0,
+            far_even + far_odd,
+            far_even - far_odd,
+            taps[TAPS - 1],
+        ]
     };
     let time_taps = sweep.geometry.kernel[0];
-    Panels::new(direct.set, direct.depth * 4, direct.columns, |index, _, width, panel| {
-        let tap_len = sweep.channels * width;
-        for (tap, taps) in direct.panel(index).values.chunks(9 * tap_len).enumerate() {
-            // Four at a time is a size that every panel's width divides by, and that vectorises.
-            for at in (0..tap_len).step_by(4) {
-                let mut points = [[0.0; 4]; POINTS];
-                for lane in 0..4 {
-                    let rows =
-                        [0, 3, 6].map(|row| spread([0, 1, 2].map(|x| taps[(row + x) * tap_len + at + lane])));
-                    for x in 0..PATCH {
-                        for (y, value) in spread(rows.map(|row| row[x])).into_iter().enumerate() {
-                            points[y * PATCH + x][lane] = value;
+    Panels::new(
+        direct.set,
+        direct.depth / (TAPS * TAPS) * POINTS,
+        direct.columns,
+        |index, _, width, panel| {
+            let tap_len = sweep.channels * width;
+            for (tap, taps) in direct.panel(index).values.chunks(TAPS * TAPS * tap_len).enumerate() {
+                // Four at a time is a size that every panel's width divides by, and that vectorises.
+                for at in (0..tap_len).step_by(4) {
+                    let mut points = [[0.0; 4]; POINTS];
+                    for lane in 0..4 {
+                        let rows =
+                            from_fn(|y| spread(from_fn(|x| taps[(y * TAPS + x) * tap_len + at + lane])));
+                        for x in 0..PATCH {
+                            for (y, value) in spread(rows.map(|row| row[x])).into_iter().enumerate() {
+                                points[y * PATCH + x][lane] = value;
+                            }
                         }
                     }
-                }
-                for (point, values) in points.iter().enumerate() {
-                    panel[(point * time_taps + tap) * tap_len + at..][..4].copy_from_slice(values);
+                    for (point, values) in points.iter().enumerate() {
+                        panel[(point * time_taps + tap) * tap_len + at..][..4].copy_from_slice(values);
+                    }
                 }
             }
-        }
-    })
+        },
+    )
 }
 
 #[inline(always)]
@@ -81,14 +111,15 @@ fn to_points<S: Simd>(s: S, d: [S::Vector; PATCH]) -> [S::Vector; PATCH] {
     ]
 }
 
+/// Only the first [`outputs`] are meant.
 #[inline(always)]
-fn to_outputs<S: Simd>(s: S, m: [S::Vector; PATCH]) -> [S::Vector; OUTPUTS] {
+fn to_outputs<S: Simd, const TAPS: usize>(s: S, m: [S::Vector; PATCH]) -> [S::Vector; MAX_OUTPUTS] {
     let (near_even, near_odd) = (s.add(m[1], m[2]), s.sub(m[1], m[2]));
     let (far_even, far_odd) = (s.add(m[3], m[4]), s.sub(m[3], m[4]));
     [
         s.add(s.add(m[0], near_even), far_even),
         s.mul_add(far_odd, s.splat(2.0), near_odd),
-        s.mul_add(far_even, s.splat(4.0), near_even),
+        s.mul_add(far_even, s.splat(4.0), if TAPS == 3 { near_even } else { s.add(near_even, m[5]) }),
         s.mul_add(far_odd, s.splat(8.0), s.add(near_odd, m[5])),
     ]
 }
@@ -96,6 +127,18 @@ fn to_outputs<S: Simd>(s: S, m: [S::Vector; PATCH]) -> [S::Vector; OUTPUTS] {
 /// # Safety
 /// `weights`, `input` and the epilogue must all have the sizes that `sweep` implies.
 pub(super) unsafe fn convolve(weights: &Panels, sweep: &Sweep, input: &[f32], epilogue: Epilogue) {
+    match sweep.geometry.kernel[2] {
+        3 => run_all(weights.set, &divide::<3>(weights, sweep, input, epilogue)),
+        _ => run_all(weights.set, &divide::<4>(weights, sweep, input, epilogue)),
+    }
+}
+
+fn divide<'a, const TAPS: usize>(
+    weights: &'a Panels,
+    sweep: &'a Sweep,
+    input: &'a [f32],
+    epilogue: Epilogue<'a>,
+) -> Winograd<'a, TAPS> {
     let threads = rayon::current_num_threads();
     let (patches, spans) = (patch_count(sweep), sweep.output[0].div_ceil(MAX_FRAMES));
     let frames = sweep.output[0].div_ceil(spans);
@@ -117,11 +160,11 @@ pub(super) unsafe fn convolve(weights: &Panels, sweep: &Sweep, input: &[f32], ep
     let splits =
         if groups >= 4 * threads || groups % threads == 0 { 1 } else { threads.min(weights.count()) };
 
-    run_all(weights.set, &Winograd { weights, sweep, input, epilogue, group_patches, frames, spans, splits });
+    Winograd { weights, sweep, input, epilogue, group_patches, frames, spans, splits }
 }
 
 /// A task takes a group of patches, over a span of frames, through a share of the panels.
-struct Winograd<'a> {
+struct Winograd<'a, const TAPS: usize> {
     weights: &'a Panels,
     sweep: &'a Sweep,
     input: &'a [f32],
@@ -152,19 +195,22 @@ impl Points {
     }
 }
 
-impl Winograd<'_> {
+impl<const TAPS: usize> Winograd<'_, TAPS> {
+    const OUTPUTS: usize = outputs(TAPS);
+
     /// The sample of a patch, and the output row and column where it starts.
     #[inline(always)]
     fn locate(&self, patch: usize) -> [usize; 3] {
-        let (down, across) = (self.sweep.output[1].div_ceil(OUTPUTS), self.sweep.output[2].div_ceil(OUTPUTS));
-        [patch / across / down, patch / across % down * OUTPUTS, patch % across * OUTPUTS]
+        let (down, across) =
+            (self.sweep.output[1].div_ceil(Self::OUTPUTS), self.sweep.output[2].div_ceil(Self::OUTPUTS));
+        [patch / across / down, patch / across % down * Self::OUTPUTS, patch % across * Self::OUTPUTS]
     }
 
     /// How far on the pixels are that the task comes to soon. A patch's short rows are more than
     /// the processor's own prefetching follows.
     #[inline(always)]
     fn pixels_ahead(&self, height: usize, width: usize) -> usize {
-        if self.frames > 1 { height * width } else { 2 * OUTPUTS }
+        if self.frames > 1 { height * width } else { 2 * Self::OUTPUTS }
     }
 
     /// Transforms one patch of one frame of the padded input.
@@ -246,7 +292,7 @@ impl Winograd<'_> {
                 let first_tap = self.sweep.taps_inside(0, frames.start + last / patches).start;
                 let end_tap = self.sweep.taps_inside(0, frames.start + first / patches).end;
                 let tile = Tile {
-                    rows: std::array::from_fn(|row| {
+                    rows: from_fn(|row| {
                         points.at(point, last.min(first + row) + first_tap * patches, 0).cast_const()
                     }),
                     rows_used: rows - first,
@@ -274,7 +320,7 @@ impl Winograd<'_> {
         }
     }
 
-    /// Transforms one row of sums and stores those of its 4 x 4 pixels that are inside the output.
+    /// Transforms one row of sums and stores those of its pixels that are inside the output.
     ///
     /// # Safety
     /// `sums` must have this `row`, and the patch, frame and panel must be this task's.
@@ -293,24 +339,24 @@ impl Winograd<'_> {
         let ahead = self.pixels_ahead(height, width);
         let corner = ((sample * frames + frame) * height + top) * width + left;
         for column in (0..panel.width).step_by(S::LANES) {
-            let mut across = [[simd.splat(0.0); OUTPUTS]; PATCH];
+            let mut across = [[simd.splat(0.0); MAX_OUTPUTS]; PATCH];
             for y in 0..PATCH {
                 let mut points = [simd.splat(0.0); PATCH];
                 for x in 0..PATCH {
                     // SAFETY: the caller vouches for the row.
                     points[x] = unsafe { simd.load(sums.at(y * PATCH + x, row, column)) };
                 }
-                across[y] = to_outputs(simd, points);
+                across[y] = to_outputs::<S, TAPS>(simd, points);
             }
-            let mut pixels = [[simd.splat(0.0); OUTPUTS]; OUTPUTS];
-            for x in 0..OUTPUTS {
-                pixels[x] = to_outputs(
+            let mut pixels = [[simd.splat(0.0); MAX_OUTPUTS]; MAX_OUTPUTS];
+            for x in 0..Self::OUTPUTS {
+                pixels[x] = to_outputs::<S, TAPS>(
                     simd,
                     [across[0][x], across[1][x], across[2][x], across[3][x], across[4][x], across[5][x]],
                 );
             }
-            for y in 0..OUTPUTS.min(height - top) {
-                for x in 0..OUTPUTS.min(width - left) {
+            for y in 0..Self::OUTPUTS.min(height - top) {
+                for x in 0..Self::OUTPUTS.min(width - left) {
                     self.epilogue.prefetch(
                         simd,
                         corner + y * width + x + ahead,
@@ -331,7 +377,7 @@ impl Winograd<'_> {
     }
 }
 
-impl Tasks for Winograd<'_> {
+impl<const TAPS: usize> Tasks for Winograd<'_, TAPS> {
     const IN_STEP: bool = true;
 
     fn count(&self) -> usize {

@@ -127,9 +127,10 @@ impl SppCspc {
 
 /// Applies convolutions one after another.
 pub(super) fn in_turn(convs: &[Conv], x: &[Tensor]) -> Result<Tensor> {
-    let parts =
-        convs.iter().try_fold(x.to_vec(), |x, conv| conv.forward_joined(&x).map(|output| vec![output]))?;
-    Ok(concat_channels(&parts)?)
+    Ok(match (convs, x) {
+        ([first, later @ ..], [_, _, ..]) => Conv::forward_all(later, &first.forward_joined(x)?, None)?,
+        _ => Conv::forward_all(convs, &concat_channels(x)?, None)?,
+    })
 }
 
 /// Two convolutions around which the input is added.
