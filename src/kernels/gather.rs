@@ -3,7 +3,7 @@
 use candle_core::{Device, Result, Tensor};
 
 use super::constants::constant;
-use super::geometry::{Geometry, Sweep, for_each_tap};
+use super::geometry::{Geometry, Sweep};
 
 /// Every window of `input`, as `(output pixels, taps, C)`, with `padding` outside the input.
 pub(super) fn windows(input: &Tensor, sweep: &Sweep, padding: f32) -> Result<Tensor> {
@@ -24,7 +24,7 @@ fn sources(sweep: &Sweep) -> Result<Tensor> {
     let (taps, outside) = (sweep.geometry.taps(), u32::try_from(sweep.input_pixels())?);
     let mut sources = vec![outside; sweep.output_pixels() * taps];
     for (pixel, window) in sources.chunks_mut(taps).enumerate() {
-        for_each_tap!(sweep, sweep.output_row(pixel / sweep.output[2]), pixel % sweep.output[2], (tap, source) => {
+        sweep.for_each_tap(pixel, |tap, source| {
             window[tap] = source as u32;
         });
     }

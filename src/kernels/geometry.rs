@@ -138,25 +138,22 @@ impl Sweep {
     pub(super) fn input_row_start(&self, sample: usize, frame: usize, row: usize) -> usize {
         ((sample * self.input[0] + frame) * self.input[1] + row) * self.input[2]
     }
-}
 
-/// Runs `$body` for each tap of one window that is inside the input, with the tap's index in the
-/// window and its pixel's in the input. It is a macro because a closure would lose the instruction set.
-macro_rules! for_each_tap {
-    ($sweep:expr, $row:expr, $x:expr, ($tap:ident, $pixel:ident) => $body:block) => {
-        let ([sample, t, y], [_, height, width]) = ($row, $sweep.geometry.kernel);
-        for dt in $sweep.taps_inside(0, t) {
-            for dy in $sweep.taps_inside(1, y) {
-                let start = $sweep.input_row_start(sample, $sweep.source(0, t, dt), $sweep.source(1, y, dy));
-                for dx in $sweep.taps_inside(2, $x) {
-                    let ($tap, $pixel) = ((dt * height + dy) * width + dx, start + $sweep.source(2, $x, dx));
-                    $body
+    /// Calls `visit` for each tap of an output pixel's window that is inside the input, with the
+    /// tap's index in the window and its pixel's in the input.
+    pub(super) fn for_each_tap(&self, pixel: usize, mut visit: impl FnMut(usize, usize)) {
+        let ([sample, t, y], x) = (self.output_row(pixel / self.output[2]), pixel % self.output[2]);
+        let [_, height, width] = self.geometry.kernel;
+        for dt in self.taps_inside(0, t) {
+            for dy in self.taps_inside(1, y) {
+                let start = self.input_row_start(sample, self.source(0, t, dt), self.source(1, y, dy));
+                for dx in self.taps_inside(2, x) {
+                    visit((dt * height + dy) * width + dx, start + self.source(2, x, dx));
                 }
             }
         }
-    };
+    }
 }
-pub(super) use for_each_tap;
 
 #[cfg(test)]
 pub(super) mod strategy {

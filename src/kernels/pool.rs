@@ -4,7 +4,7 @@ use candle_core::{CpuStorage, CustomOp1, Layout, Result, Shape, Tensor};
 use rayon::prelude::*;
 
 use super::buffer::{Output, Scratch};
-use super::geometry::{Geometry, Sweep, for_each_tap};
+use super::geometry::{Geometry, Sweep};
 use super::profile::timed;
 use super::simd::{InstructionSet, Simd};
 use super::tasks::{Tasks, run_all};
@@ -144,7 +144,7 @@ fn route_gradient(sweep: &Sweep, input: &[f32], output: &[f32], gradient: &[f32]
         for window in index * sample_pixels..(index + 1) * sample_pixels {
             let largest = &output[window * channels..][..channels];
             unclaimed.copy_from_slice(&gradient[window * channels..][..channels]);
-            for_each_tap!(sweep, sweep.output_row(window / sweep.output[2]), window % sweep.output[2], (_tap, pixel) => {
+            sweep.for_each_tap(window, |_, pixel| {
                 let input = &input[pixel * channels..][..channels];
                 let routed = &mut routed[pixel * channels - index * sample_len..][..channels];
                 for channel in 0..channels {

@@ -4,8 +4,8 @@ use std::sync::OnceLock;
 
 use candle_core::{CpuStorage, Result, Shape, Tensor};
 
+use super::banded::{self, Banded, Window};
 use super::epilogue::{Epilogue, look_ahead};
-use super::paired::{self, ByRows, Paired};
 use super::{Filter, Fusion, Groups, depthwise, direct, phases, pointwise, rowwise, winograd};
 use crate::kernels::buffer::{Aligned, Filled, Output};
 use crate::kernels::geometry::{Geometry, Sweep};
@@ -84,36 +84,58 @@ impl Call<'_> {
         (CpuStorage::F32(timed(|| self.describe(), convolve)), self.shape())
     }
 
-    /// Makes this call, with the next if one pass can make both, and gives those that are left.
+    /// Makes this call, with any of the next that can share its pass, and gives those that are left.
     fn first_pass<'l, 'c>(&self, later: &'l [Call<'c>]) -> (Filled, &'l [Call<'c>]) {
-        if let Some(output) = later.first().and_then(|next| self.paired_with(next)) {
-            return (output, &later[1..]);
+        if let [window, last, left @ ..] = later
+            && let Some(output) = self.in_bands(Some(self), window, last)
+        {
+            return (output, left);
+        }
+        if let [last, left @ ..] = later
+            && let Some(output) = self.in_bands(None, self, last)
+        {
+            return (output, left);
         }
         // SAFETY: each algorithm stores every channel of every pixel.
         let convolve = || unsafe { Filled::new(self.output_len(), |output| self.write(output)) };
         (timed(|| self.describe(), convolve), later)
     }
 
-    fn paired_with(&self, next: &Call) -> Option<Filled> {
-        let (weights, name) = match self.algorithm() {
-            Algorithm::Depthwise(weights) => (ByRows::Depthwise(weights), "separable"),
-            Algorithm::Rowwise(weights) => (ByRows::Dense(weights), "rowwise and pointwise"),
+    /// Takes this call's input through some calls, of which it is the first, if they suit [`Banded`].
+    fn in_bands(&self, first: Option<&Call>, window: &Call, last: &Call) -> Option<Filled> {
+        let (Algorithm::Pointwise(panels), &[input]) = (last.algorithm(), self.parts) else { return None };
+        let (sweep, unused) = (&window.sweep, Output::over(&mut []));
+        let (weights, name) = match (first.map(Call::algorithm), window.algorithm()) {
+            (None, Algorithm::Rowwise(weights)) => (Window::Dense(weights), "rowwise and pointwise"),
+            (None, Algorithm::Depthwise(weights)) => (Window::Depthwise(weights), "separable"),
+            (Some(Algorithm::Pointwise(first)), Algorithm::Depthwise(weights))
+                if banded::expanding_pays(sweep) =>
+            {
+                assert_eq!(
+                    [self.sweep.input_pixels(), first.columns],
+                    [sweep.input_pixels(), sweep.channels]
+                );
+                (Window::Expanded((first, self.epilogue(unused)), weights), "expanded separable")
+            }
             _ => return None,
         };
-        let (Algorithm::Pointwise(panels), &[input]) = (next.algorithm(), self.parts) else { return None };
-        let (sweep, between) = (&self.sweep, self.kernel.outputs);
-        let band_rows = paired::band_rows(sweep, between)?;
-        assert_eq!(input.len(), sweep.input_pixels() * sweep.channels);
-        assert_eq!([next.sweep.output_pixels(), panels.depth], [sweep.output_pixels(), between]);
+        let band_rows = banded::band_rows(sweep, window.kernel.outputs)?;
+        assert_eq!(input.len(), sweep.input_pixels() * self.sweep.channels);
+        assert_eq!(
+            [last.sweep.output_pixels(), panels.depth],
+            [sweep.output_pixels(), window.kernel.outputs]
+        );
         let write = |output| {
-            let (first, pointwise) = ((weights, self.epilogue(output)), (panels, next.epilogue(output)));
+            let (window, last) = ((weights, window.epilogue(unused)), (panels, last.epilogue(output)));
             // SAFETY: the weights were packed for these sweeps, and the lengths are checked above.
-            unsafe { Paired { sweep, input, band_rows, first, pointwise }.convolve() }
+            unsafe { Banded { sweep, input, band_rows, window, last }.convolve() }
         };
-        let describe =
-            || (sweep.describe(name, 0, next.kernel.outputs).0, self.describe().1 + next.describe().1);
+        let describe = || {
+            let operations = first.into_iter().chain([window, last]).map(|call| call.describe().1).sum();
+            (sweep.describe(name, 0, last.kernel.outputs).0, operations)
+        };
         // SAFETY: the bands cover every channel of every pixel.
-        Some(timed(describe, || unsafe { Filled::new(next.output_len(), write) }))
+        Some(timed(describe, || unsafe { Filled::new(last.output_len(), write) }))
     }
 
     fn output_len(&self) -> usize {

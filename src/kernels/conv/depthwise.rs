@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Filter;
 use super::epilogue::{Epilogue, specialised};
 use crate::kernels::buffer::Aligned;
-use crate::kernels::geometry::{Geometry, Sweep, for_each_tap};
+use crate::kernels::geometry::{Geometry, Sweep};
 use crate::kernels::simd::{InstructionSet, Simd, Vectorized};
 use crate::kernels::tasks::{Tasks, run_all, run_here};
 
@@ -36,20 +36,41 @@ impl Weights {
     }
 }
 
+/// Rows of an input, each in the slot that its index gives, modulo their number.
+#[derive(Clone, Copy)]
+pub(super) struct Ring<'a> {
+    pub values: &'a [f32],
+    pub slots: usize,
+}
+
+impl<'a> Ring<'a> {
+    pub(super) fn whole(values: &'a [f32]) -> Self {
+        Self { values, slots: usize::MAX }
+    }
+
+    #[inline(always)]
+    fn row(&self, sweep: &Sweep, [sample, frame, y]: [usize; 3]) -> *const f32 {
+        let [frames, height, width] = sweep.input;
+        let index = (sample * frames + frame) * height + y;
+        let slot = if index < self.slots { index } else { index % self.slots };
+        self.values.as_ptr().wrapping_add(slot * width * sweep.channels)
+    }
+}
+
 /// # Safety
 /// `weights`, `input` and the epilogue must all have the sizes that `sweep` implies.
 pub(super) unsafe fn convolve(weights: &Weights, sweep: &Sweep, input: &[f32], epilogue: Epilogue) {
-    run_all(weights.set, &Depthwise { weights, sweep, input, epilogue });
+    run_all(weights.set, &Depthwise { weights, sweep, input: Ring::whole(input), epilogue });
 }
 
 /// The same for some rows of the output, on this thread.
 ///
 /// # Safety
-/// As for [`convolve`], and only this thread may write those rows.
+/// As for [`convolve`], but the input need hold only what those rows read. Only this thread may write them.
 pub(super) unsafe fn convolve_rows(
     weights: &Weights,
     sweep: &Sweep,
-    input: &[f32],
+    input: Ring,
     epilogue: Epilogue,
     rows: Range<usize>,
 ) {
@@ -61,7 +82,7 @@ pub(super) unsafe fn convolve_rows(
 struct Depthwise<'a> {
     weights: &'a Weights,
     sweep: &'a Sweep,
-    input: &'a [f32],
+    input: Ring<'a>,
     epilogue: Epilogue<'a>,
 }
 
@@ -71,18 +92,29 @@ impl Depthwise<'_> {
     /// # Safety
     /// `task` must be this thread's.
     #[inline(always)]
-    unsafe fn any_window<S: Simd>(&self, simd: S, task: usize, row: [usize; 3]) {
-        let Sweep { channels, output: [.., outputs], .. } = *self.sweep;
+    unsafe fn any_window<S: Simd>(&self, simd: S, task: usize, [sample, t, y]: [usize; 3]) {
+        let (sweep, [_, height, width]) = (self.sweep, self.sweep.geometry.kernel);
+        let Sweep { channels, output: [.., outputs], .. } = *sweep;
+        let mut rows = Vec::new();
+        for dt in sweep.taps_inside(0, t) {
+            let row = |dy| self.input.row(sweep, [sample, sweep.source(0, t, dt), sweep.source(1, y, dy)]);
+            rows.extend(sweep.taps_inside(1, y).map(|dy| ((dt * height + dy) * width, row(dy))));
+        }
         for x in 0..outputs {
             for channel in (0..channels).step_by(S::LANES) {
                 let (lanes, mut sum) = (S::LANES.min(channels - channel), simd.splat(0.0));
-                // SAFETY: weights are padded, the taps are inside the input, and the pixel
-                // is in this task's row.
+                // SAFETY: weights are padded, the taps are inside the input, and the pixel is in
+                // this task's row.
                 unsafe {
-                    for_each_tap!(self.sweep, row, x, (tap, pixel) => {
-                        let weight = simd.load(self.weights.vectors(channel).add(tap * S::LANES));
-                        sum = simd.mul_add(simd.load_first(self.input.as_ptr().add(pixel * channels + channel), lanes), weight, sum);
-                    });
+                    for &(first_tap, row) in &rows {
+                        for dx in sweep.taps_inside(2, x) {
+                            let weight =
+                                simd.load(self.weights.vectors(channel).add((first_tap + dx) * S::LANES));
+                            let value =
+                                simd.load_first(row.add(sweep.source(2, x, dx) * channels + channel), lanes);
+                            sum = simd.mul_add(value, weight, sum);
+                        }
+                    }
                     self.epilogue.store(simd, sum, task * outputs + x, channel);
                 }
             }
@@ -108,7 +140,7 @@ impl Depthwise<'_> {
         // A row of padding is read as its neighbour, with weights of zero.
         let rows: [_; SIZE] = std::array::from_fn(|dy| {
             let row = (y * STRIDE + dy).saturating_sub(margin).min(height - 1);
-            self.input.as_ptr().wrapping_add(self.sweep.input_row_start(sample, t, row) * channels)
+            self.input.row(self.sweep, [sample, t, row])
         });
         let taps: [_; SIZE] =
             std::array::from_fn(|dy| if inside.contains(&dy) { dy * SIZE } else { SIZE * SIZE });

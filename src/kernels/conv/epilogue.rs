@@ -80,6 +80,11 @@ macro_rules! specialised {
 pub(super) use specialised;
 
 impl Epilogue<'_> {
+    /// The same into working memory, which holds the pixels from `first` on.
+    pub(super) fn redirected(self, memory: &mut [f32], first: usize) -> Self {
+        Self { output: Output::over(memory).numbered_from(first * self.channels), ahead: 0, ..self }
+    }
+
     /// How many lanes of the vector that starts at `channel` are channels.
     #[inline(always)]
     pub(super) fn lanes<S: Simd>(&self, channel: usize) -> usize {

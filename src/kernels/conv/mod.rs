@@ -2,6 +2,7 @@
 //!
 //! Weights arrive as PyTorch stores them, `(out, in, [[T,] H,] W)`.
 
+mod banded;
 mod composed;
 mod cpu;
 mod depthwise;
@@ -9,7 +10,6 @@ mod direct;
 mod epilogue;
 mod gradient;
 mod padding;
-mod paired;
 mod phases;
 mod pointwise;
 mod rowwise;

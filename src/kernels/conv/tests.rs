@@ -146,6 +146,58 @@ proptest! {
     }
 }
 
+/// Each layer is a window, its groups and its outputs.
+fn assert_same_in_one_call(
+    input: [usize; 4],
+    layers: &[(Geometry, Groups, usize)],
+    fusions: [Fusion; 2],
+    adds: bool,
+    threads: usize,
+) {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+    for set in InstructionSet::available() {
+        let (mut maps, mut convs) = (vec![noise(&input, 1)], Vec::new());
+        for (index, &(geometry, groups, outputs)) in layers.iter().enumerate() {
+            let problem = Problem { geometry, groups, input: [maps[index].dims()[3]; 5], outputs };
+            let conv = PackedConv::with_instructions(
+                Some(set),
+                &problem.weight(),
+                &noise(outputs, 2),
+                geometry,
+                groups,
+                fusions[index % 2],
+            )
+            .unwrap();
+            maps.push(conv.forward(&maps[index], None).unwrap());
+            convs.push(conv);
+        }
+        let (last, residual) = (layers.len() - 1, adds.then(|| noise(maps[layers.len()].shape(), 3)));
+        let later: Vec<_> = convs[1..].iter().collect();
+        let together = pool.install(|| convs[0].forward_then(&later, &maps[0], residual.as_ref()).unwrap());
+        assert_close(&together, &convs[last].forward(&maps[last], residual.as_ref()).unwrap(), 0.0);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(12))]
+
+    #[test]
+    fn an_expansion_made_as_it_is_needed_equals_one_made_whole(
+        (size, stride) in (2..6usize, 1..3usize),
+        (batch, height, width, inputs) in (1..3usize, 60..70usize, 47..55usize, 1..20usize),
+        (channels, outputs) in (47..70usize, 1..40usize),
+        fusions in [any_fusion(), any_fusion()],
+        (adds, threads) in (any::<bool>(), 1..4usize),
+    ) {
+        let layers = [
+            (Geometry::POINT, Groups::Dense, channels),
+            (Geometry::square(size, stride), Groups::Depthwise, channels),
+            (Geometry::POINT, Groups::Dense, outputs),
+        ];
+        assert_same_in_one_call([batch, height, width, inputs], &layers, fusions, adds, threads);
+    }
+}
+
 proptest! {
     #![proptest_config(seeded(40))]
 
@@ -167,21 +219,14 @@ proptest! {
         fusions in [any_fusion(), any_fusion()],
         (adds, dense, threads) in (any::<bool>(), any::<bool>(), 1..4usize),
     ) {
-        let (groups, inputs, read) = if dense { (Groups::Dense, 3, 3) } else { (Groups::Depthwise, channels, 1) };
-        let (input, pool) = (noise((batch, height, width, inputs), 1), rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
-        for set in InstructionSet::available() {
-            let conv = |weight: Tensor, geometry, groups, fusion| {
-                PackedConv::with_instructions(Some(set), &weight, &noise(weight.dims()[0], 2), geometry, groups, fusion).unwrap()
-            };
-            let first = conv(noise((channels, read, size, size), 3), Geometry::square(size, stride), groups, fusions[0]);
-            let second = conv(noise((outputs, channels), 4), Geometry::POINT, Groups::Dense, fusions[1]);
-            let third = conv(noise((outputs, 1, 3, 3), 6), Geometry::square(3, 1), Groups::Depthwise, fusions[0]);
-            let between = first.forward(&input, None).unwrap();
-            let residual = adds.then(|| noise(second.forward(&between, None).unwrap().shape(), 5));
-            let together = pool.install(|| first.forward_then(&[&second], &input, residual.as_ref()).unwrap());
-            assert_close(&together, &second.forward(&between, residual.as_ref()).unwrap(), 0.0);
-            let all = pool.install(|| first.forward_then(&[&second, &third], &input, residual.as_ref()).unwrap());
-            assert_close(&all, &third.forward(&second.forward(&between, None).unwrap(), residual.as_ref()).unwrap(), 0.0);
+        let (groups, inputs) = if dense { (Groups::Dense, 3) } else { (Groups::Depthwise, channels) };
+        let layers = [
+            (Geometry::square(size, stride), groups, channels),
+            (Geometry::POINT, Groups::Dense, outputs),
+            (Geometry::square(3, 1), Groups::Depthwise, outputs),
+        ];
+        for count in [2, 3] {
+            assert_same_in_one_call([batch, height, width, inputs], &layers[..count], fusions, adds, threads);
         }
     }
 

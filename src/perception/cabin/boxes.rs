@@ -26,16 +26,17 @@ impl CabinDetector {
         let region = search.region.unwrap_or(picture.bounds());
         let placement = Placement::padded(region, search.side, COARSEST_STRIDE).centred();
         let (map, stride, mut found) = (self.0.map(picture, &placement)?, STRIDE as f32, Vec::new());
+        let least = search.min_score.clamp(0.0, 1.0);
+        let least_logit = (least / (1.0 - least)).ln();
         for (middle, values) in map.cells() {
             for (class, &[logit, x, y, width, height]) in values.as_chunks::<VALUES>().0.iter().enumerate() {
-                let score = sigmoid(logit);
                 let is_higher_nearby = |(other, values): (Point, &[f32])| {
                     values[VALUES * class] > logit && other.distance(middle) < 1.5
                 };
-                if score > search.min_score && !map.cells().any(is_higher_nearby) {
+                if logit > least_logit && !map.cells().any(is_higher_nearby) {
                     let centre = (middle + Point::new(x, y)) * stride;
                     let rect = Rect::around(centre, width.exp() * stride, height.exp() * stride);
-                    found.push(Detection { rect, class, score, keypoints: Vec::new() });
+                    found.push(Detection { rect, class, score: sigmoid(logit), keypoints: Vec::new() });
                 }
             }
         }
