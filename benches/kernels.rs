@@ -57,6 +57,27 @@ fn convolutions(criterion: &mut Criterion, name: &str, device: &Device) -> Resul
     Ok(())
 }
 
+/// One of the pose network's blocks, which the CPU makes in one pass.
+fn banded(criterion: &mut Criterion, name: &str, device: &Device) -> Result<()> {
+    let (input, mut convs, mut operations) = (noise(&[1, 56, 64, 24], device)?, Vec::new(), 0);
+    for (inputs, outputs, size, groups) in
+        [(24, 144, 1, Groups::Dense), (1, 144, 3, Groups::Depthwise), (144, 24, 1, Groups::Dense)]
+    {
+        let (weight, bias) = (noise(&[outputs, inputs, size, size], device)?, noise(&[outputs], device)?);
+        convs.push(PackedConv::new(&weight, &bias, Geometry::square(size, 1), groups, Fusion::default())?);
+        operations += 2 * 56 * 64 * weight.elem_count() as u64;
+    }
+    let mut group = criterion.benchmark_group(format!("{name}/cabin-pose block"));
+    group.throughput(Throughput::Elements(operations));
+    group.bench_function("together", |bencher| {
+        time(bencher, device, || convs[0].forward_then(&[&convs[1], &convs[2]], &input, None))
+    });
+    group.bench_function("apart", |bencher| {
+        time(bencher, device, || convs.iter().try_fold(input.clone(), |x, conv| conv.forward(&x, None)))
+    });
+    Ok(())
+}
+
 fn others(criterion: &mut Criterion, name: &str, device: &Device) -> Result<()> {
     let mut group = criterion.benchmark_group(name);
     let (map, tokens) = (noise(&[1, 12, 20, 128], device)?, noise(&[1, 240, 128], device)?);
@@ -73,5 +94,5 @@ fn others(criterion: &mut Criterion, name: &str, device: &Device) -> Result<()> 
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    support::run(&[convolutions, others])
+    support::run(&[convolutions, banded, others])
 }

@@ -173,7 +173,6 @@ impl<const ROWS: usize, const VECTORS: usize> Vectorized for Sized<'_, ROWS, VEC
 /// # Safety
 /// The pointers must be valid as those of a [`Tile`] are.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "constant indices are what gets unrolled")]
 pub(super) unsafe fn add_products<S: Simd, const ROWS: usize, const VECTORS: usize>(
     simd: S,
     sums: &mut [[S::Vector; VECTORS]; ROWS],

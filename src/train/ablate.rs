@@ -72,12 +72,13 @@ impl Session<'_> {
         let mut results = Vec::new();
         for (index, (rest, fold)) in folds.iter().enumerate() {
             (self.report)(Progress::Notice(format!("fold {} of {}", index + 1, folds.len())));
-            let trials =
-                cache::load(&saved(index)).map_or_else(|| self.trials(&self.split(rest)?, fold), Ok)?;
-            // Hundreds of states would fill the cache, so only a finished fold's results are kept.
-            cache::store(&saved(index), &trials)?;
+            let run = || {
+                let trials = self.trials(&self.split(rest)?, fold)?;
+                // Hundreds of states would fill the cache, so only a finished fold's results are kept.
+                cache::store(&saved(index), &trials).map(|()| trials)
+            };
+            results.push(cache::load(&saved(index)).map_or_else(run, Ok)?);
             self.finish();
-            results.push(trials);
         }
         // One that stays behind only takes up room in the cache.
         (0..folds.len()).for_each(|index| drop(std::fs::remove_file(saved(index))));

@@ -120,7 +120,7 @@ impl<'a> Session<'a> {
         if usable.len() < members.len() {
             let left_out = members.len() - usable.len();
             (self.report)(Progress::Notice(format!(
-                "{left_out} of {} windows do not show the driver throughout, and are not learnt from",
+                "{left_out} of {} windows are not learnt from: they lose sight of the driver, or have too few frames",
                 members.len()
             )));
         }

@@ -206,7 +206,7 @@ fn bench_needs_no_files() {
     let lines = drivernet!("bench", "3ddfa", "driver-net", "--seconds", "0", "--format", "jsonl").lines();
     assert!(lines.len() == 2 && lines[0]["case"] == "3ddfa" && lines[0]["median_ms"].is_number());
     let layers = drivernet!("bench", "3ddfa", "--profile", "--seconds", "0", "--format", "jsonl").lines();
-    assert_eq!(layers[0]["layer"], "direct 3x3/2, 3 to 16 on 120x120");
+    assert_eq!(layers[0]["layer"], "rowwise 3x3/2, 3 to 16 on 120x120");
     // Which layers share a pass depends on the threads, but all 27 convolutions are counted once.
     let operations =
         layers.iter().map(|line| line["ms"].as_f64().unwrap() * line["gflops"].as_f64().unwrap());

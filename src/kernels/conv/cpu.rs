@@ -2,11 +2,11 @@
 
 use std::sync::OnceLock;
 
-use candle_core::{CpuStorage, Result, Shape, Tensor};
+use candle_core::{CpuStorage, Shape};
 
-use super::banded::{self, Banded, Window};
 use super::epilogue::{Epilogue, look_ahead};
-use super::{Filter, Fusion, Groups, depthwise, direct, phases, pointwise, rowwise, winograd};
+use super::winograd::{self, phases};
+use super::{Filter, Fusion, Groups, depthwise, direct, pointwise, rowwise};
 use crate::kernels::buffer::{Aligned, Filled, Output};
 use crate::kernels::geometry::{Geometry, Sweep};
 use crate::kernels::matmul::Panels;
@@ -15,7 +15,7 @@ use crate::kernels::simd::{InstructionSet, MAX_LANES};
 
 /// Weights and bias, laid out for one instruction set.
 pub(super) struct Kernel {
-    outputs: usize,
+    pub outputs: usize,
     /// Padded, so that its last vector can be loaded whole.
     bias: Aligned,
     weights: Weights,
@@ -30,7 +30,7 @@ enum Weights {
     Depthwise(depthwise::Weights),
 }
 
-enum Algorithm<'a> {
+pub(super) enum Algorithm<'a> {
     Pointwise(&'a Panels),
     Depthwise(&'a depthwise::Weights),
     /// With the sweep over [`phases`], if it takes those.
@@ -69,13 +69,9 @@ pub(super) struct Call<'a> {
 }
 
 impl Call<'_> {
-    /// This call, and then each of `later` on the output of the one before, not on its own input.
-    pub(super) fn then(&self, later: &[Call]) -> Result<Tensor> {
-        let (mut output, mut left) = self.first_pass(later);
-        while let [call, after @ ..] = left {
-            (output, left) = Call { parts: &[&output], ..*call }.first_pass(after);
-        }
-        output.into_tensor(later.last().unwrap_or(self).shape())
+    pub(super) fn fill(&self) -> Filled {
+        // SAFETY: each algorithm stores every channel of every pixel.
+        timed(|| self.describe(), || unsafe { Filled::new(self.output_len(), |output| self.write(output)) })
     }
 
     pub(super) fn into_storage(self) -> (CpuStorage, Shape) {
@@ -84,69 +80,15 @@ impl Call<'_> {
         (CpuStorage::F32(timed(|| self.describe(), convolve)), self.shape())
     }
 
-    /// Makes this call, with any of the next that can share its pass, and gives those that are left.
-    fn first_pass<'l, 'c>(&self, later: &'l [Call<'c>]) -> (Filled, &'l [Call<'c>]) {
-        if let [window, last, left @ ..] = later
-            && let Some(output) = self.in_bands(Some(self), window, last)
-        {
-            return (output, left);
-        }
-        if let [last, left @ ..] = later
-            && let Some(output) = self.in_bands(None, self, last)
-        {
-            return (output, left);
-        }
-        // SAFETY: each algorithm stores every channel of every pixel.
-        let convolve = || unsafe { Filled::new(self.output_len(), |output| self.write(output)) };
-        (timed(|| self.describe(), convolve), later)
-    }
-
-    /// Takes this call's input through some calls, of which it is the first, if they suit [`Banded`].
-    fn in_bands(&self, first: Option<&Call>, window: &Call, last: &Call) -> Option<Filled> {
-        let (Algorithm::Pointwise(panels), &[input]) = (last.algorithm(), self.parts) else { return None };
-        let (sweep, unused) = (&window.sweep, Output::over(&mut []));
-        let (weights, name) = match (first.map(Call::algorithm), window.algorithm()) {
-            (None, Algorithm::Rowwise(weights)) => (Window::Dense(weights), "rowwise and pointwise"),
-            (None, Algorithm::Depthwise(weights)) => (Window::Depthwise(weights), "separable"),
-            (Some(Algorithm::Pointwise(first)), Algorithm::Depthwise(weights))
-                if banded::expanding_pays(sweep) =>
-            {
-                assert_eq!(
-                    [self.sweep.input_pixels(), first.columns],
-                    [sweep.input_pixels(), sweep.channels]
-                );
-                (Window::Expanded((first, self.epilogue(unused)), weights), "expanded separable")
-            }
-            _ => return None,
-        };
-        let band_rows = banded::band_rows(sweep, window.kernel.outputs)?;
-        assert_eq!(input.len(), sweep.input_pixels() * self.sweep.channels);
-        assert_eq!(
-            [last.sweep.output_pixels(), panels.depth],
-            [sweep.output_pixels(), window.kernel.outputs]
-        );
-        let write = |output| {
-            let (window, last) = ((weights, window.epilogue(unused)), (panels, last.epilogue(output)));
-            // SAFETY: the weights were packed for these sweeps, and the lengths are checked above.
-            unsafe { Banded { sweep, input, band_rows, window, last }.convolve() }
-        };
-        let describe = || {
-            let operations = first.into_iter().chain([window, last]).map(|call| call.describe().1).sum();
-            (sweep.describe(name, 0, last.kernel.outputs).0, operations)
-        };
-        // SAFETY: the bands cover every channel of every pixel.
-        Some(timed(describe, || unsafe { Filled::new(last.output_len(), write) }))
-    }
-
-    fn output_len(&self) -> usize {
+    pub(super) fn output_len(&self) -> usize {
         self.sweep.output_pixels() * self.kernel.outputs
     }
 
-    fn shape(&self) -> Shape {
+    pub(super) fn shape(&self) -> Shape {
         self.sweep.output_shape(self.kernel.outputs)
     }
 
-    fn epilogue(&self, output: Output) -> Epilogue<'_> {
+    pub(super) fn epilogue(&self, output: Output) -> Epilogue<'_> {
         let Self { kernel, ref sweep, fusion, residual, .. } = *self;
         let (pixels, channels) = (sweep.output_pixels(), kernel.outputs);
         assert!(residual.is_none_or(|residual| residual.len() == pixels * channels));
@@ -191,7 +133,7 @@ impl Call<'_> {
         }
     }
 
-    fn algorithm(&self) -> Algorithm<'_> {
+    pub(super) fn algorithm(&self) -> Algorithm<'_> {
         let phases = phases::sweep(&self.sweep);
         match &self.kernel.weights {
             Weights::Depthwise(weights) => Algorithm::Depthwise(weights),
@@ -208,7 +150,7 @@ impl Call<'_> {
         }
     }
 
-    fn describe(&self) -> (String, usize) {
+    pub(super) fn describe(&self) -> (String, usize) {
         let (name, inputs) = match self.algorithm() {
             Algorithm::Depthwise(_) => ("depthwise", 1),
             Algorithm::Pointwise(_) => ("pointwise", self.sweep.channels),

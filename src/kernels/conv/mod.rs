@@ -10,7 +10,7 @@ mod direct;
 mod epilogue;
 mod gradient;
 mod padding;
-mod phases;
+mod passes;
 mod pointwise;
 mod rowwise;
 mod strip;
@@ -165,18 +165,18 @@ impl PackedConv {
     }
 
     /// This convolution and then each of `later`, of which the last adds `residual`. On the CPU no
-    /// tensors are made between them, and a pointwise one can share the pass of the one before.
+    /// tensors are made between them, and some neighbours share a pass.
     pub fn forward_then(&self, later: &[&Self], input: &Tensor, residual: Option<&Tensor>) -> Result<Tensor> {
         check_frozen(input, residual)?;
+        let convs = || once(self).chain(later.iter().copied()).enumerate();
+        let residual_of = |index: usize| residual.filter(|_| index == later.len());
         let (mut calls, mut shape) = (Vec::with_capacity(1 + later.len()), input.shape().clone());
-        for (index, &Self { filter, fusion, ref backend }) in
-            once(self).chain(later.iter().copied()).enumerate()
-        {
+        for (index, &Self { filter, fusion, ref backend }) in convs() {
             let Backend::Cpu(kernel) = backend else {
-                let Some((next, later)) = later.split_first() else { return self.forward(input, residual) };
-                return next.forward_then(later, &self.forward(input, None)?, residual);
+                return convs()
+                    .try_fold(input.clone(), |x, (index, conv)| conv.forward(&x, residual_of(index)));
             };
-            let sweep = filter.sweep_adding(shape.dims(), residual.filter(|_| index == later.len()))?;
+            let sweep = filter.sweep_adding(shape.dims(), residual_of(index))?;
             shape = sweep.output_shape(filter.outputs);
             calls.push(Call { kernel, sweep, fusion, parts: &[], residual: None });
         }

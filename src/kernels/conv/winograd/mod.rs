@@ -5,9 +5,13 @@
 //! so a frame is transformed once however many outputs read it. A task takes a few patches through
 //! all three steps, so the points never leave the cache.
 
-use std::array::from_fn;
+pub(super) mod phases;
+mod transforms;
+
 use std::ops::Range;
 
+pub(super) use self::transforms::transform_weights;
+use self::transforms::{MAX_OUTPUTS, PATCH, POINTS, outputs, to_outputs, to_points};
 use super::epilogue::Epilogue;
 use crate::kernels::buffer::{LINE, Scratch};
 use crate::kernels::geometry::Sweep;
@@ -15,16 +19,13 @@ use crate::kernels::matmul::{Panel, Panels, Runs, TILE_ROWS, Tile, share_of_upco
 use crate::kernels::simd::Simd;
 use crate::kernels::tasks::{Tasks, run_all};
 
-const PATCH: usize = 6;
-const MAX_OUTPUTS: usize = 4;
-const POINTS: usize = PATCH * PATCH;
 /// Longer clips are cut, to bound a task's memory.
 const MAX_FRAMES: usize = 16;
 
 /// Whether this beats the direct kernel. With few patches, reading four times the weights costs
 /// more than is saved; with few channels, the transforms do.
-pub(super) fn pays(sweep: &Sweep, outputs: usize) -> bool {
-    let weights = sweep.geometry.taps() * sweep.channels * outputs;
+pub(super) fn pays(sweep: &Sweep, columns: usize) -> bool {
+    let weights = sweep.geometry.taps() * sweep.channels * columns;
     let enough_rows = if weights > 1 << 20 { 24 } else { 6 };
     matches!(sweep.geometry.kernel, [_, 3, 3] | [_, 4, 4])
         && sweep.geometry.stride == [1; 3]
@@ -32,96 +33,9 @@ pub(super) fn pays(sweep: &Sweep, outputs: usize) -> bool {
         && patch_count(sweep) * sweep.output[0] >= enough_rows
 }
 
-/// The side of the square of outputs that a patch gives.
-const fn outputs(taps: usize) -> usize {
-    PATCH + 1 - taps
-}
-
 fn patch_count(sweep: &Sweep) -> usize {
     let side = outputs(sweep.geometry.kernel[2]);
     sweep.batch * sweep.output[1].div_ceil(side) * sweep.output[2].div_ceil(side)
-}
-
-/// Turns the direct kernel's `(T * H * W * in, out)` into `(36 * T * in, out)`.
-pub(super) fn transform_weights(direct: &Panels, sweep: &Sweep) -> Panels {
-    if sweep.geometry.kernel[2] == 3 {
-        transform_taps::<3>(direct, sweep)
-    } else {
-        transform_taps::<4>(direct, sweep)
-    }
-}
-
-fn transform_taps<const TAPS: usize>(direct: &Panels, sweep: &Sweep) -> Panels {
-    let spread = |taps: [f32; TAPS]| {
-        let (even, far_even) = (taps[0] + taps[2], taps[0] / 24.0 + taps[2] / 6.0);
-        let (odd, far_odd) = match taps.get(3) {
-            Some(last) => (taps[1] + last, taps[1] / 12.0 + last / 3.0),
-            None => (taps[1], taps[1] / 12.0),
-        };
-        [
-            taps[0] / 4.0,
-            -(even + odd) / 6.0,
-            -(even - odd) / 6.0,
-            far_even + far_odd,
-            far_even - far_odd,
-            taps[TAPS - 1],
-        ]
-    };
-    let time_taps = sweep.geometry.kernel[0];
-    Panels::new(
-        direct.set,
-        direct.depth / (TAPS * TAPS) * POINTS,
-        direct.columns,
-        |index, _, width, panel| {
-            let tap_len = sweep.channels * width;
-            for (tap, taps) in direct.panel(index).values.chunks(TAPS * TAPS * tap_len).enumerate() {
-                // Four at a time is a size that every panel's width divides by, and that vectorises.
-                for at in (0..tap_len).step_by(4) {
-                    let mut points = [[0.0; 4]; POINTS];
-                    for lane in 0..4 {
-                        let rows =
-                            from_fn(|y| spread(from_fn(|x| taps[(y * TAPS + x) * tap_len + at + lane])));
-                        for x in 0..PATCH {
-                            for (y, value) in spread(rows.map(|row| row[x])).into_iter().enumerate() {
-                                points[y * PATCH + x][lane] = value;
-                            }
-                        }
-                    }
-                    for (point, values) in points.iter().enumerate() {
-                        panel[(point * time_taps + tap) * tap_len + at..][..4].copy_from_slice(values);
-                    }
-                }
-            }
-        },
-    )
-}
-
-#[inline(always)]
-fn to_points<S: Simd>(s: S, d: [S::Vector; PATCH]) -> [S::Vector; PATCH] {
-    let (two, four, minus_four, minus_five) = (s.splat(2.0), s.splat(4.0), s.splat(-4.0), s.splat(-5.0));
-    let (near_even, near_odd) = (s.mul_add(d[2], minus_four, d[4]), s.mul_add(d[1], minus_four, d[3]));
-    let (far_even, far_odd) = (s.sub(d[4], d[2]), s.mul(s.sub(d[3], d[1]), two));
-    [
-        s.mul_add(d[0], four, s.mul_add(d[2], minus_five, d[4])),
-        s.add(near_even, near_odd),
-        s.sub(near_even, near_odd),
-        s.add(far_even, far_odd),
-        s.sub(far_even, far_odd),
-        s.mul_add(d[1], four, s.mul_add(d[3], minus_five, d[5])),
-    ]
-}
-
-/// Only the first [`outputs`] are meant.
-#[inline(always)]
-fn to_outputs<S: Simd, const TAPS: usize>(s: S, m: [S::Vector; PATCH]) -> [S::Vector; MAX_OUTPUTS] {
-    let (near_even, near_odd) = (s.add(m[1], m[2]), s.sub(m[1], m[2]));
-    let (far_even, far_odd) = (s.add(m[3], m[4]), s.sub(m[3], m[4]));
-    [
-        s.add(s.add(m[0], near_even), far_even),
-        s.mul_add(far_odd, s.splat(2.0), near_odd),
-        s.mul_add(far_even, s.splat(4.0), if TAPS == 3 { near_even } else { s.add(near_even, m[5]) }),
-        s.mul_add(far_odd, s.splat(8.0), s.add(near_odd, m[5])),
-    ]
 }
 
 /// # Safety
@@ -292,7 +206,7 @@ impl<const TAPS: usize> Winograd<'_, TAPS> {
                 let first_tap = self.sweep.taps_inside(0, frames.start + last / patches).start;
                 let end_tap = self.sweep.taps_inside(0, frames.start + first / patches).end;
                 let tile = Tile {
-                    rows: from_fn(|row| {
+                    rows: std::array::from_fn(|row| {
                         points.at(point, last.min(first + row) + first_tap * patches, 0).cast_const()
                     }),
                     rows_used: rows - first,

@@ -8,10 +8,10 @@ use crate::kernels::geometry::{Geometry, Sweep};
 use crate::kernels::matmul::Panels;
 
 /// The side of the new window. Its first row and column of the old pixels have weights of zero.
-pub(super) const TAPS: usize = 4;
+const TAPS: usize = 4;
 
 /// The sweep over the joined pixels, if this one can be made so.
-pub(super) fn sweep(sweep: &Sweep) -> Option<Sweep> {
+pub fn sweep(sweep: &Sweep) -> Option<Sweep> {
     let (
         Geometry { kernel: [time_taps, 7, 7], stride: [1, 2, 2], padding: [time_padding, 3, 3] },
         [frames, height, width],
@@ -27,7 +27,7 @@ pub(super) fn sweep(sweep: &Sweep) -> Option<Sweep> {
 }
 
 /// Turns the direct kernel's `(T * 7 * 7 * in, out)` into `(T * 4 * 4 * 2 * 2 * in, out)`.
-pub(super) fn weights(direct: &Panels, sweep: &Sweep) -> Panels {
+pub fn weights(direct: &Panels, sweep: &Sweep) -> Panels {
     Panels::new(direct.set, direct.depth / 49 * 64, direct.columns, |index, _, width, panel| {
         let len = sweep.channels * width;
         for (tap, values) in direct.panel(index).values.chunks(len).enumerate() {
@@ -38,7 +38,7 @@ pub(super) fn weights(direct: &Panels, sweep: &Sweep) -> Panels {
     })
 }
 
-pub(super) fn input(input: &[f32], sweep: &Sweep) -> Scratch {
+pub fn input(input: &[f32], sweep: &Sweep) -> Scratch {
     let Sweep { input: [_, height, width], channels, .. } = *sweep;
     let (row_len, joined_len) = (width * channels, width.div_ceil(2) * 4 * channels);
     let frames = input.len() / (height * row_len);
