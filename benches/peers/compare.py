@@ -109,7 +109,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=[*CASES, *TRAINING])
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=21)
     parser.add_argument("--seconds", type=int, default=1, help="for each engine in each round")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -127,6 +127,7 @@ def main() -> None:
         timers["drivernet"] = partial(ours_ms, case, arguments.threads)
         if case == "r3d_18":
             timers["tick"] = partial(ours_ms, "tick", arguments.threads)
+            timers["one thread"] = partial(ours_ms, case, 1)
         rounds: dict[str, list[float]] = {name: [] for name in timers}
         for _ in range(arguments.rounds):
             for name, timer in timers.items():
@@ -146,6 +147,9 @@ def main() -> None:
         if tick := times.get("tick"):
             ratio = f"{times['OpenVINO'] / tick:.1f}, against OpenVINO's r3d_18"
             print(f"| `tick` | {tick:.3g} | | | | | {ratio} |", flush=True)
+        if alone := times.get("one thread"):
+            ratio = f"{alone / times['drivernet']:.2f} times as long"
+            print(f"| `{case}` on one thread | {alone:.3g} | | | | | {ratio} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -289,6 +289,23 @@ fn windows_deeper_than_a_block_of_weights_are_summed_whole() {
 }
 
 #[test]
+fn threads_that_share_each_of_winograds_steps_change_no_bit() {
+    for (time_taps, input) in [(1, [1, 1, 13, 14, 90]), (3, [2, 5, 14, 13, 33])] {
+        let geometry = Geometry::centred([time_taps, 3, 3], [1; 3]);
+        let problem = Problem { geometry, groups: Groups::Dense, input, outputs: 85 };
+        let expected = problem.run(None, Fusion::default(), true);
+        for set in InstructionSet::available() {
+            let [alone, shared] = [1, 3].map(|threads| {
+                let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+                pool.install(|| problem.run(Some(set), Fusion::default(), true))
+            });
+            assert_close(&alone, &expected, 1e-5);
+            assert_eq!(flat(&shared), flat(&alone));
+        }
+    }
+}
+
+#[test]
 fn silu_is_accurate_far_from_zero() {
     let values = Tensor::arange_step(-200f32, 200.0, 0.37, &candle_core::Device::Cpu).unwrap();
     let one = noise((1, 1, 1), 0).ones_like().unwrap();
