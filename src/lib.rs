@@ -6,21 +6,16 @@
 
 pub mod activity;
 pub mod alerts;
-pub mod checkpoint;
-pub mod encoder;
+pub mod camera;
+mod compute;
 mod error;
 mod file;
-pub mod frame;
-pub mod kernels;
-#[cfg(feature = "train")]
-pub mod learn;
 pub mod model;
 mod monitor;
-pub mod nn;
+mod networks;
 mod opaque;
 pub mod perception;
 pub mod pipeline;
-pub mod readiness;
 #[cfg(feature = "train")]
 mod table;
 pub mod takeover;
@@ -31,21 +26,23 @@ pub mod train;
 pub mod transitions;
 #[cfg(feature = "video")]
 pub mod video;
-mod view;
 
 pub use candle_core::{self, DType, Device, Tensor};
 
+pub use self::camera::{PerView, Rig, Side, View, frame};
+#[cfg(feature = "train")]
+pub use self::compute::learn;
+pub use self::compute::{checkpoint, kernels, nn};
 pub use self::error::{BadRow, Error, Mismatch, Result};
 pub use self::file::write_atomically;
 pub use self::frame::{Frame, PixelFormat};
 pub use self::kernels::Precision;
 pub use self::model::Model;
 pub use self::monitor::{Decision, Gaze, Monitor, Reason, State};
-pub use self::pipeline::Rig;
+pub use self::networks::{driver_net as readiness, resnet3d as encoder};
 #[cfg(feature = "train")]
 #[doc(hidden)]
 pub use self::table::as_text;
-pub use self::view::{PerView, Side, View};
 
 /// Compiles the README's code.
 #[cfg(all(doctest, feature = "weights"))]

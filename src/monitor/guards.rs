@@ -1,8 +1,9 @@
 //! The rules around the network. They can only lower a decision, and no bundle can remove them.
 
 use super::{Decision, Gaze, Reason, State, signs};
+use crate::camera::Tick;
 use crate::perception::{Cue, Observation};
-use crate::pipeline::{Fault, Tick, Track, Window};
+use crate::pipeline::{Fault, Track, Window};
 
 const READY_FROM: f32 = 0.5;
 /// In two seconds.

@@ -17,9 +17,10 @@ pub use self::decision::{Decision, Reason, State};
 pub(crate) use self::judge::Judge;
 use self::neutral::NeutralPose;
 pub use self::signs::Gaze;
+use crate::camera::Tick;
 use crate::error::check_limit;
 use crate::frame::Frame;
-use crate::pipeline::{Pipeline, Tick, Window};
+use crate::pipeline::{Pipeline, Window};
 use crate::{Model, Result, Rig, View};
 
 const MAX_THREADS: usize = 1024;

@@ -77,8 +77,9 @@ impl NeutralPose {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::camera::Tick;
     use crate::perception::{Hand, Observation, Presence};
-    use crate::pipeline::{Sighting, Tick, Track};
+    use crate::pipeline::{Sighting, Track};
     use crate::{Rig, Side};
 
     /// The pose after ten minutes of these angles, with a glance aside every five seconds.

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::detection::suppress;
 use super::finders::{MAX_OVERLAP, MAX_PEOPLE, Scope};
 use super::occupant::{Occupant, most_prominent, occupants};
 use super::{
     Detection, Finder, Hand, HeadAngles, Label, Object, Observation, Presence, Seat, Tddfa, YuNet, hands,
 };
 use crate::frame::{Picture, Rect};
+use crate::networks::detection::suppress;
 use crate::{Result, View};
 
 /// What a picture's longer side is scaled to for finding faces. Those in a front seat are large.

@@ -6,9 +6,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
+use crate::camera::Tick;
 use crate::error::in_file;
 use crate::model::Role;
-use crate::pipeline::Tick;
 use crate::{Model, Result, Rig, View, write_atomically};
 
 pub(super) struct Cache {

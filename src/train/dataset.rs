@@ -11,9 +11,10 @@ use super::cache::Cache;
 use super::extract::Extractor;
 use super::source::{Kind, Source, content_hash};
 use super::{Entry, Manifest, Progress, Report, Spool, in_turns};
+use crate::camera::Tick;
 use crate::error::{BadRow, in_file};
 use crate::opaque::opaque_debug;
-use crate::pipeline::{Tick, Track, Window};
+use crate::pipeline::{Track, Window};
 use crate::readiness::WINDOW;
 use crate::{Error, Model, PerView, Result, Rig, View, video};
 

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use super::cache::{self, Cache};
 use super::source::{Kind, Source, read_observations};
+use crate::camera::Tick;
 use crate::error::in_file;
-use crate::pipeline::{Sighting, Tick, Track, Watcher};
+use crate::pipeline::{Sighting, Track, Watcher};
 use crate::video::Recording;
 use crate::{Model, Result, Rig, View};
 

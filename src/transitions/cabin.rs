@@ -6,10 +6,10 @@ use sha2::{Digest, Sha256};
 
 use super::Route;
 use super::series::Series;
+use crate::camera::Tick;
 use crate::error::in_file;
 use crate::frame::Point;
 use crate::perception::Presence;
-use crate::pipeline::Tick;
 use crate::train::{cache, content_hash};
 use crate::video::Recording;
 use crate::{Decision, Model, Monitor, Result, Rig, Side, View};

@@ -3,8 +3,8 @@
 use h264_reader::nal::sps::SeqParameterSet;
 use h264_reader::rbsp::{BitReader, decode_nal};
 
-use super::Shot;
-use super::shot::to_8_bits;
+use super::DecodedFrame;
+use super::decoded::to_8_bits;
 use crate::frame::{ColourMatrix, ColourRange, Colours, PixelFormat, check_size};
 use crate::{Error, Result};
 
@@ -55,7 +55,7 @@ impl Decoder {
         &mut self,
         number: usize,
         units: &[&[u8]],
-        keep: &mut impl FnMut(usize, &dyn Fn() -> Shot),
+        keep: &mut impl FnMut(usize, &dyn Fn() -> DecodedFrame),
     ) -> Result<()> {
         units.iter().try_for_each(|unit| self.note_parameters(unit))?;
         match &mut self.engine {
@@ -71,7 +71,12 @@ impl Decoder {
                 if let Some(picture) = decoded {
                     let pixels = || [&picture.y[..], &picture.u, &picture.v].concat();
                     keep(number, &|| {
-                        Shot::new(pixels(), PixelFormat::I420, (picture.width, picture.height), self.colours)
+                        DecodedFrame::new(
+                            pixels(),
+                            PixelFormat::I420,
+                            (picture.width, picture.height),
+                            self.colours,
+                        )
                     });
                 }
             }
@@ -86,20 +91,20 @@ impl Decoder {
     }
 
     /// Gives the pictures that are still held back.
-    pub(super) fn flush(&mut self, keep: &mut impl FnMut(usize, &dyn Fn() -> Shot)) {
+    pub(super) fn flush(&mut self, keep: &mut impl FnMut(usize, &dyn Fn() -> DecodedFrame)) {
         if let Engine::Hevc(decoder) = &mut self.engine {
             decoder.flush();
         }
         self.drain(keep);
     }
 
-    fn drain(&mut self, keep: &mut impl FnMut(usize, &dyn Fn() -> Shot)) {
+    fn drain(&mut self, keep: &mut impl FnMut(usize, &dyn Fn() -> DecodedFrame)) {
         let Engine::Hevc(decoder) = &mut self.engine else { return };
         while let Ok(picture) = decoder.next_frame() {
             keep(picture.pts.unwrap_or(-1) as usize, &|| {
                 let mut samples = Vec::new();
                 picture.write_yuv(&mut samples);
-                Shot::new(
+                DecodedFrame::new(
                     to_8_bits(&samples, picture.bit_depth().into()),
                     PixelFormat::I420,
                     (picture.width, picture.height),

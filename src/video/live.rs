@@ -4,8 +4,8 @@ use std::sync::mpsc::{Receiver, SyncSender, TryRecvError, sync_channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::{Recording, Shot, Shots};
-use crate::pipeline::{Camera, Tick};
+use super::{DecodedFrame, Recording, Shots};
+use crate::camera::{Camera, Tick};
 use crate::{Result, View};
 
 /// A frame that is older than this when its turn comes is dropped.
@@ -22,7 +22,7 @@ pub type Opener = Box<dyn FnOnce() -> Result<Recording> + Send>;
 #[derive(Debug)]
 pub enum Event {
     /// A frame to push.
-    Shot(View, Shot),
+    Frame(View, DecodedFrame),
     /// No frame came, and this is the time to advance to.
     Time(Duration),
     /// A frame was dropped because the caller had fallen behind.
@@ -49,14 +49,14 @@ impl Clock {
 struct Lane {
     view: View,
     camera: Camera,
-    shots: Receiver<Result<Shot>>,
-    next: Option<Result<Shot>>,
+    shots: Receiver<Result<DecodedFrame>>,
+    next: Option<Result<DecodedFrame>>,
 }
 
 impl Lane {
     /// When the waiting frame is due. An error is due at once.
     fn due(&self) -> Option<Duration> {
-        let time = |shot: &Result<Shot>| self.camera.tick(shot.as_ref().ok()?.time).map(Tick::time);
+        let time = |shot: &Result<DecodedFrame>| self.camera.tick(shot.as_ref().ok()?.time).map(Tick::time);
         self.next.as_ref().map(|shot| time(shot).unwrap_or_default())
     }
 }
@@ -71,7 +71,12 @@ pub(super) fn ticks(open: Opener, camera: Camera) -> Shots {
 
 /// Y4M has no timestamps, so a camera that stalls falls behind the clock. Its frames are moved up
 /// to the clock as soon as they are seen to be new.
-fn read(open: Opener, camera: Camera, clock: &Clock, sender: &SyncSender<Result<Shot>>) -> Option<()> {
+fn read(
+    open: Opener,
+    camera: Camera,
+    clock: &Clock,
+    sender: &SyncSender<Result<DecodedFrame>>,
+) -> Option<()> {
     let mut asked = Instant::now();
     let mut lost = Duration::ZERO;
     for shot in ticks(open, camera) {
@@ -126,7 +131,7 @@ pub fn live(
                 let stale = now.is_some_and(|now| due + STALE < now);
                 return Some(lane.next.take()?.map(|shot| {
                     clock.reach(due);
-                    if stale { Event::Dropped(lane.view) } else { Event::Shot(lane.view, shot) }
+                    if stale { Event::Dropped(lane.view) } else { Event::Frame(lane.view, shot) }
                 }));
             }
             if let Some(now) = now.filter(|&now| Tick::of(now) > told) {

@@ -3,8 +3,8 @@
 use std::sync::mpsc::{Receiver, sync_channel};
 
 use super::live::ticks;
-use super::{Event, Opener, Shot};
-use crate::pipeline::{Camera, Tick};
+use super::{DecodedFrame, Event, Opener};
+use crate::camera::{Camera, Tick};
 use crate::{Result, View};
 
 /// Frames that a camera's decoder may get ahead by.
@@ -13,8 +13,8 @@ const AHEAD: usize = 4;
 struct Lane {
     view: View,
     camera: Camera,
-    shots: Receiver<Result<Shot>>,
-    next: Option<Result<Shot>>,
+    shots: Receiver<Result<DecodedFrame>>,
+    next: Option<Result<DecodedFrame>>,
 }
 
 /// The frames that a monitor would use of these cameras, in the order of the rig's clock.
@@ -38,6 +38,6 @@ pub fn merged(
         let due =
             |lane: &&mut Lane| -> Option<Tick> { lane.camera.tick(lane.next.as_ref()?.as_ref().ok()?.time) };
         let lane = lanes.iter_mut().min_by_key(due)?;
-        Some(lane.next.take()?.map(|shot| Event::Shot(lane.view, shot)))
+        Some(lane.next.take()?.map(|shot| Event::Frame(lane.view, shot)))
     })
 }

@@ -1,11 +1,11 @@
 //! Reading recordings: H.264 and HEVC in MP4 or MOV, Y4M, GIF, pictures, and folders of them.
 
 mod codec;
+mod decoded;
 mod live;
 mod merge;
 mod mp4;
 mod pictures;
-mod shot;
 mod y4m;
 
 use std::fs::File;
@@ -13,12 +13,12 @@ use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use self::decoded::DecodedFrame;
 pub use self::live::{Event, Opener, live};
 pub use self::merge::merged;
 pub use self::pictures::open_picture;
-pub use self::shot::Shot;
+use crate::camera::Camera;
 use crate::error::{check_limit, in_file};
-use crate::pipeline::Camera;
 use crate::{Error, Result, file};
 
 /// The longest recording, in seconds: two days.
@@ -27,7 +27,7 @@ pub const MAX_SECONDS: u64 = 48 * 3600;
 pub const FOLDER_RATE: f64 = 30.0;
 
 /// A recording's frames in order of time. An error is the last item.
-pub type Shots = Box<dyn Iterator<Item = Result<Shot>>>;
+pub type Shots = Box<dyn Iterator<Item = Result<DecodedFrame>>>;
 
 /// Is asked once about each frame's time, in order, and says whether the frame is wanted.
 type Select = Box<dyn FnMut(Duration) -> bool>;
@@ -39,7 +39,7 @@ pub struct Recording {
 }
 
 enum Source {
-    Still(Shot),
+    Still(DecodedFrame),
     Folder(pictures::Folder),
     Gif,
     Mp4(mp4::Movie),
@@ -109,7 +109,7 @@ impl Recording {
     }
 
     /// The picture, if the recording is just one.
-    pub fn still(&self) -> Option<&Shot> {
+    pub fn still(&self) -> Option<&DecodedFrame> {
         if let Source::Still(shot) = &self.source { Some(shot) } else { None }
     }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use image::codecs::gif::GifDecoder;
 use image::{AnimationDecoder, DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader};
 
-use super::{Select, Shot, Shots, check_length};
+use super::{DecodedFrame, Select, Shots, check_length};
 use crate::error::in_file;
 use crate::frame::{Colours, Picture, PixelFormat, check_size};
 use crate::{Error, Result, file};
@@ -21,7 +21,7 @@ pub fn open_picture(path: impl AsRef<Path>) -> Result<Picture> {
     in_file(path.as_ref(), || Ok(decode(path.as_ref())?.frame()?.to_picture()))
 }
 
-pub(super) fn decode(path: &Path) -> Result<Shot> {
+pub(super) fn decode(path: &Path) -> Result<DecodedFrame> {
     let bytes = file::read(path, MAX_BYTES)?;
     let format = image::guess_format(&bytes).ok().filter(ImageFormat::reading_enabled);
     let format = format.ok_or_else(|| file::wrong_kind("a JPEG, PNG, WebP, BMP or GIF picture", &bytes))?;
@@ -51,9 +51,9 @@ fn reaches_its_end(jpeg: &[u8]) -> bool {
     rest.windows(2).any(|pair| pair == [0xFF, 0xD9])
 }
 
-fn shot(image: DynamicImage) -> Shot {
+fn shot(image: DynamicImage) -> DecodedFrame {
     let size = (image.width() as usize, image.height() as usize);
-    Shot::new(image.into_rgb8().into_raw(), PixelFormat::Rgb, size, Colours::default())
+    DecodedFrame::new(image.into_rgb8().into_raw(), PixelFormat::Rgb, size, Colours::default())
 }
 
 fn explain(error: ImageError) -> Error {
@@ -128,7 +128,7 @@ fn gif_frames(path: &Path) -> Result<image::Frames<'static>> {
 }
 
 /// The picture of a GIF that is not animated.
-pub(super) fn lone_gif_frame(path: &Path) -> Result<Option<Shot>> {
+pub(super) fn lone_gif_frame(path: &Path) -> Result<Option<DecodedFrame>> {
     let mut frames = gif_frames(path)?;
     let first = frames.next().ok_or_else(|| Error::damaged("it has no picture"))?.map_err(explain)?;
     Ok(frames.next().is_none().then(|| shot(first.into_buffer().into())))

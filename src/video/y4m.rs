@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use super::shot::to_8_bits;
-use super::{Select, Shot, Shots, check_length};
+use super::decoded::to_8_bits;
+use super::{DecodedFrame, Select, Shots, check_length};
 use crate::frame::{ColourRange, Colours, MAX_PIXELS, PixelFormat, check_size};
 use crate::{Error, Result};
 
@@ -85,7 +85,7 @@ impl Stream {
     }
 
     /// `Ok(None)` at the end.
-    fn next_wanted(&mut self, index: &mut u64, select: &mut Select) -> Result<Option<Shot>> {
+    fn next_wanted(&mut self, index: &mut u64, select: &mut Select) -> Result<Option<DecodedFrame>> {
         let (size, depth, steps) = (
             (self.decoder.get_width(), self.decoder.get_height()),
             self.decoder.get_bit_depth(),
@@ -125,7 +125,7 @@ impl Stream {
             }
             let mut pixels = to_8_bits(frame.get_y_plane(), depth);
             let Some([across, down]) = steps else {
-                return Ok(Some(Shot::new(pixels, PixelFormat::Grey, size, colours).at(time)));
+                return Ok(Some(DecodedFrame::new(pixels, PixelFormat::Grey, size, colours).at(time)));
             };
             for plane in [frame.get_u_plane(), frame.get_v_plane()] {
                 let plane = to_8_bits(plane, depth);
@@ -136,7 +136,7 @@ impl Stream {
                         .flat_map(|row| row.iter().step_by(2 / across)),
                 );
             }
-            return Ok(Some(Shot::new(pixels, PixelFormat::I420, size, colours).at(time)));
+            return Ok(Some(DecodedFrame::new(pixels, PixelFormat::I420, size, colours).at(time)));
         }
     }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use drivernet::Error;
-use drivernet::video::{Recording, Shot, open_picture};
+use drivernet::video::{DecodedFrame, Recording, open_picture};
 use proptest::prelude::*;
 use sha2::{Digest, Sha256};
 
@@ -16,14 +16,14 @@ fn video(name: &str) -> std::path::PathBuf {
 }
 
 /// The milliseconds and hash of each frame.
-fn listed(shots: impl Iterator<Item = drivernet::Result<Shot>>) -> Vec<(u64, String)> {
-    let list = |shot: Shot| {
+fn listed(shots: impl Iterator<Item = drivernet::Result<DecodedFrame>>) -> Vec<(u64, String)> {
+    let list = |shot: DecodedFrame| {
         ((shot.time.as_secs_f64() * 1e3).round() as u64, format!("{:.8x}", Sha256::digest(shot.bytes())))
     };
     shots.map(|shot| list(shot.unwrap())).collect()
 }
 
-fn all(path: &Path) -> Vec<drivernet::Result<Shot>> {
+fn all(path: &Path) -> Vec<drivernet::Result<DecodedFrame>> {
     Recording::open(path)
         .map_or_else(|error| vec![Err(error)], |recording| recording.shots(|_| true).collect())
 }

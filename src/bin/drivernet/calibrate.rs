@@ -34,12 +34,12 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
 
     for event in cameras.events {
         match event? {
-            Event::Time(time) | Event::Shot(_, drivernet::video::Shot { time, .. })
+            Event::Time(time) | Event::Frame(_, drivernet::video::DecodedFrame { time, .. })
                 if time >= Duration::from_secs(args.seconds) =>
             {
                 break;
             }
-            Event::Shot(view, shot) => {
+            Event::Frame(view, shot) => {
                 if let Some((watcher, observations)) = &mut seen[view] {
                     observations.push(watcher.observe(&shot.frame()?)?);
                 }

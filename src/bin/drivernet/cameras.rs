@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use drivernet::pipeline::Tick;
+use drivernet::camera::Tick;
 use drivernet::readiness::WINDOW;
-use drivernet::video::{self, Event, Opener, Recording, Shot};
+use drivernet::video::{self, DecodedFrame, Event, Opener, Recording};
 use drivernet::{PerView, Rig, Side, View};
 
 #[derive(clap::Args)]
@@ -142,20 +142,20 @@ fn opener(path: PathBuf, folder_rate: f64) -> Opener {
 /// Puts the still pictures before the first event of each tick.
 fn with_stills(
     events: impl Iterator<Item = drivernet::Result<Event>>,
-    stills: Vec<(View, Shot)>,
+    stills: Vec<(View, DecodedFrame)>,
     rig: Rig,
 ) -> impl Iterator<Item = drivernet::Result<Event>> {
     let mut last = None;
     events.flat_map(move |event| {
         let tick = match &event {
-            Ok(Event::Shot(view, shot)) => rig.cameras[*view].and_then(|camera| camera.tick(shot.time)),
+            Ok(Event::Frame(view, shot)) => rig.cameras[*view].and_then(|camera| camera.tick(shot.time)),
             Ok(Event::Time(time)) => Some(Tick::of(*time)),
             _ => None,
         };
         let new = tick.filter(|_| tick > last);
         last = last.max(tick);
         let repeats = new.into_iter().flat_map(|tick| {
-            stills.iter().map(move |(view, shot)| Ok(Event::Shot(*view, shot.clone().at(tick.time()))))
+            stills.iter().map(move |(view, shot)| Ok(Event::Frame(*view, shot.clone().at(tick.time()))))
         });
         repeats.chain([event]).collect::<Vec<_>>()
     })

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use drivernet::pipeline::Tick;
+use drivernet::camera::Tick;
 use drivernet::readiness::WINDOW;
 use drivernet::video::Event;
 use drivernet::{Decision, Model, Monitor, View};
@@ -81,7 +81,7 @@ pub fn score(
     let (mut damage, mut dropped) = (None, [0; 3]);
     for event in cameras.events {
         match event {
-            Ok(Event::Shot(view, shot)) => {
+            Ok(Event::Frame(view, shot)) => {
                 report.iter_mut().try_for_each(|report| report.add_shot(view, &shot))?;
                 write(monitor.push(view, &shot.frame()?)?, &mut report)?;
             }

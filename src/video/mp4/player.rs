@@ -6,7 +6,7 @@ use std::io::{ErrorKind, Read, Seek, SeekFrom};
 use super::Movie;
 use crate::error::check_limit;
 use crate::video::codec::Decoder;
-use crate::video::{Select, Shot};
+use crate::video::{DecodedFrame, Select};
 use crate::{Error, Result};
 
 /// Twice as far as either codec can reorder. A frame that has not appeared by then never will.
@@ -18,7 +18,7 @@ pub(in crate::video) struct Player {
     /// The samples still to give, in the order of showing.
     queue: VecDeque<usize>,
     wanted: Vec<bool>,
-    decoded: HashMap<usize, Shot>,
+    decoded: HashMap<usize, DecodedFrame>,
     /// `None` before a start or restart.
     decoder: Option<Decoder>,
     /// The next sample to decode.
@@ -118,18 +118,17 @@ impl Player {
 }
 
 impl Iterator for Player {
-    type Item = Result<Shot>;
+    type Item = Result<DecodedFrame>;
 
-    fn next(&mut self) -> Option<Result<Shot>> {
+    fn next(&mut self) -> Option<Result<DecodedFrame>> {
         if let Some(&target) = self.queue.front() {
             self.skip_towards(target);
         }
         while let Some(&target) = self.queue.front() {
             if let Some(shot) = self.decoded.remove(&target) {
                 self.queue.pop_front();
-                return Some(Ok(
-                    Shot { rotation: self.movie.rotation, ..shot }.at(self.movie.samples[target].time?)
-                ));
+                return Some(Ok(DecodedFrame { rotation: self.movie.rotation, ..shot }
+                    .at(self.movie.samples[target].time?)));
             }
             let at_end = self.next == self.movie.samples.len();
             if at_end && self.decoder.is_some() {
@@ -152,7 +151,10 @@ impl Iterator for Player {
     }
 }
 
-fn keep(wanted: &[bool], decoded: &mut HashMap<usize, Shot>) -> impl FnMut(usize, &dyn Fn() -> Shot) {
+fn keep(
+    wanted: &[bool],
+    decoded: &mut HashMap<usize, DecodedFrame>,
+) -> impl FnMut(usize, &dyn Fn() -> DecodedFrame) {
     move |index, shot| {
         if wanted.get(index) == Some(&true) {
             decoded.insert(index, shot());

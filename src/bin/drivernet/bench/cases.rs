@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
+use drivernet::camera::Tick;
 use drivernet::checkpoint::Tensors;
 use drivernet::encoder::{Memory, ResNet3d, ResNet3dConfig, SIDE};
 use drivernet::frame::Picture;
@@ -11,7 +12,6 @@ use drivernet::nn::{Dropout, Loader, Params};
 use drivernet::perception::{
     CabinNet, Cue, Presence, Tddfa, TddfaWidth, Yolo, Yolo11Scale, YoloLayout, YuNet, YuNetMaps, coco_classes,
 };
-use drivernet::pipeline::Tick;
 use drivernet::readiness::{
     Aggregation, Batch, DriverNet, Features, Fusion, Inputs, Stream, Variant, WIDTH, WINDOW,
 };

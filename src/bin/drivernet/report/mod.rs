@@ -7,9 +7,9 @@ use anyhow::Result;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use drivernet::alerts::RoadChecks;
+use drivernet::camera::Tick;
 use drivernet::perception::Observation;
-use drivernet::pipeline::Tick;
-use drivernet::video::Shot;
+use drivernet::video::DecodedFrame;
 use drivernet::{PerView, Rig, View, write_atomically};
 use image::ExtendedColorType;
 use image::codecs::jpeg::JpegEncoder;
@@ -83,7 +83,7 @@ impl Report {
         tick.0.is_multiple_of(*every).then(|| moments.entry(tick.0).or_default().entry(view).or_default())
     }
 
-    pub fn add_shot(&mut self, view: View, shot: &Shot) -> Result<()> {
+    pub fn add_shot(&mut self, view: View, shot: &DecodedFrame) -> Result<()> {
         let camera = self.rig.cameras[view].unwrap_or_default();
         let tick = camera.tick(shot.time).filter(|_| self.with_pictures);
         let Some(moment) = tick.and_then(|tick| self.moment(tick, view)) else { return Ok(()) };

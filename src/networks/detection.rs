@@ -60,7 +60,7 @@ impl Detection {
 
 /// Drops each detection that overlaps a better one of its class by more than `overlap`, and sorts
 /// the rest, the best first.
-pub(super) fn suppress(mut candidates: Vec<Detection>, overlap: f32) -> Vec<Detection> {
+pub(crate) fn suppress(mut candidates: Vec<Detection>, overlap: f32) -> Vec<Detection> {
     candidates.retain(Detection::is_finite);
     candidates.sort_by(|a, b| b.score.total_cmp(&a.score));
     candidates.truncate(MAX_CANDIDATES);

@@ -7,7 +7,7 @@ use crate::frame::{Colours, Frame, PixelFormat, Rotation};
 
 /// One frame of a recording.
 #[derive(Clone)]
-pub struct Shot {
+pub struct DecodedFrame {
     /// When it is shown, from the start of the recording.
     pub time: Duration,
     pub(super) size: (usize, usize),
@@ -17,7 +17,7 @@ pub struct Shot {
     pub(super) pixels: Vec<u8>,
 }
 
-impl Shot {
+impl DecodedFrame {
     pub(super) fn new(pixels: Vec<u8>, format: PixelFormat, size: (usize, usize), colours: Colours) -> Self {
         Self { time: Duration::ZERO, size, format, colours, rotation: Rotation::None, pixels }
     }
@@ -41,7 +41,7 @@ impl Shot {
     }
 }
 
-impl std::fmt::Debug for Shot {
+impl std::fmt::Debug for DecodedFrame {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.frame().fmt(f)
     }

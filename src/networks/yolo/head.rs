@@ -7,8 +7,8 @@ use super::layout::{Head, Node, YoloLayout};
 use super::units::{silu, unit, with_implicit_layers};
 use crate::Result;
 use crate::kernels::{Activation, concat_channels, softmax_mean};
+use crate::networks::detection::sigmoid;
 use crate::nn::{Conv, ConvSpec, Init, Params};
-use crate::perception::detection::sigmoid;
 
 /// Each side of an anchor-free box is a distribution over this many distances.
 const BINS: usize = 16;

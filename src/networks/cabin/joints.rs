@@ -3,8 +3,8 @@
 use super::{CabinLayout, CabinNet, Map, STRIDE};
 use crate::Result;
 use crate::frame::{Picture, Placement, Point, Rect};
+use crate::networks::{Keypoint, Pose};
 use crate::nn::Params;
-use crate::perception::{Keypoint, Pose};
 
 const JOINTS: usize = 17;
 const SIZE: (usize, usize) = (256, 224);

@@ -3,9 +3,9 @@
 use super::{COARSEST_STRIDE, CabinLayout, CabinNet, STRIDE};
 use crate::Result;
 use crate::frame::{Picture, Placement, Point, Rect};
+use crate::networks::detection::{sigmoid, suppress};
+use crate::networks::{Detection, Search};
 use crate::nn::Params;
-use crate::perception::detection::{sigmoid, suppress};
-use crate::perception::{Detection, Search};
 
 /// The logit, the step to the box's centre, and the logarithms of its sides, all in cells.
 const VALUES: usize = 5;

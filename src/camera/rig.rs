@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Tick;
 use crate::error::in_file;
 use crate::frame::{Frame, Picture, Rect, Rotation};
-use crate::perception::HeadAngles;
+use crate::networks::HeadAngles;
 use crate::{Error, PerView, Result, Side, View, file};
 
 const MAX_OFFSET_S: f64 = 86_400.0;
