@@ -14,7 +14,7 @@ BUILD_TOOLS = {"autotools", "bindgen", "cc", "cmake", "nasm-rs", "pkg-config", "
 LINK_NOTHING = {"rayon-core"}
 PERMISSIVE = {"0BSD", "Apache-2.0", "BSD-2-Clause", "BSD-3-Clause", "ISC", "MIT", "Unicode-3.0", "Unlicense", "Zlib"}
 # Codecs, the argument parser, and what only training needs.
-EXTRAS = {"clap", "csv", "forust-ml", "image", "mp4-atom", "postcard", "rusty_h264-decoder", "rusty_h265", "y4m"}
+EXTRAS = {"clap", "csv", "forust-ml", "image", "linuxvideo", "mp4-atom", "postcard", "rusty_h264-decoder", "rusty_h265"}
 
 
 def cargo(*arguments: str) -> str:

@@ -58,6 +58,14 @@ pub enum Error {
     #[error("the rig has no {0} camera")]
     NoSuchCamera(View),
 
+    /// A live camera stopped answering, as when it is unplugged.
+    #[error("the camera was lost, and is waited for: {0}")]
+    CameraLost(io::Error),
+
+    /// A bug stopped the thread that decodes a camera's recording.
+    #[error("the {view} camera's decoder crashed: {cause}")]
+    DecoderPanicked { view: View, cause: String },
+
     /// A timestamp is so far from the last that the clock must have been reset.
     #[error("the time jumped from {from:.1?} to {to:.1?}; a new clock needs a new monitor")]
     TimeJump { from: Duration, to: Duration },

@@ -16,6 +16,7 @@ use crate::error::{BadRow, in_file};
 use crate::opaque::opaque_debug;
 use crate::pipeline::{Track, Window};
 use crate::readiness::WINDOW;
+use crate::video::Recording;
 use crate::{Error, Model, PerView, Result, Rig, View, video};
 
 /// Hexadecimal digits of a recording's hash that a bundle keeps.
@@ -27,14 +28,25 @@ const CLIP_DIGITS: usize = 12;
 pub struct Extraction {
     /// Where observations and encoder features are kept between runs. It may be deleted at any time.
     pub cache: PathBuf,
-    /// The frames a second of any folder of pictures.
+    /// The frames a second of any recording that does not state them, such as a folder of pictures.
     pub folder_rate: f64,
+    /// Opens a recording at that rate. A program may know more ways to than the library does.
+    #[doc(hidden)]
+    pub open: fn(&Path, f64) -> Result<Recording>,
 }
 
 impl Extraction {
     /// With this cache folder.
     pub fn new(cache: impl Into<PathBuf>) -> Self {
-        Self { cache: cache.into(), folder_rate: video::FOLDER_RATE }
+        Self {
+            cache: cache.into(),
+            folder_rate: video::FOLDER_RATE,
+            open: |path, rate| Recording::open_at_rate(path, rate),
+        }
+    }
+
+    pub(super) fn recording(&self, path: &Path) -> Result<Recording> {
+        (self.open)(path, self.folder_rate)
     }
 }
 
@@ -94,7 +106,7 @@ impl Dataset {
                 let extractor = Extractor {
                     model,
                     cache: &cache,
-                    folder_rate: settings.folder_rate,
+                    settings,
                     source: &sources[clip],
                     content: &contents[clip],
                     rig: sample.rig,
@@ -185,9 +197,10 @@ fn check(manifest: &Manifest, settings: &Extraction) -> Result<(Vec<Source>, Vec
         .flat_map(|entry| entry.cameras.iter().map(|(_, path)| path.as_path()))
         .collect();
     let paths = Vec::from_iter(paths);
-    let sources: Vec<_> = paths.par_iter().map(|path| Source::open(path, settings.folder_rate)).collect();
+    let sources: Vec<_> = paths.par_iter().map(|path| Source::open(path, settings)).collect();
 
     let (mut samples, mut faults) = (Vec::new(), manifest.faults.clone());
+    let mut misplaced = BTreeMap::new();
     let (mut drivers, mut driver_indices) = (Vec::new(), BTreeMap::new());
     for entry in &manifest.entries {
         let clips: PerView<_> = entry
@@ -218,10 +231,14 @@ fn check(manifest: &Manifest, settings: &Extraction) -> Result<(Vec<Source>, Vec
                 rig,
                 tracks: PerView::default(),
             }),
-            Err(cause) => faults.push(BadRow { line: entry.line, cause }),
+            // Of an interval's moments, the last is the one that its row names.
+            Err(cause) => drop(misplaced.insert(entry.line, cause)),
         }
     }
+    faults.extend(misplaced.into_iter().map(|(line, cause)| BadRow { line, cause }));
     faults.sort_by_key(|fault| fault.line);
+    let mut told = BTreeSet::new();
+    faults.retain(|fault| told.insert((fault.line, fault.cause.clone())));
     if faults.is_empty() {
         Ok((sources.into_iter().collect::<Result<_>>()?, samples, drivers))
     } else {
@@ -242,7 +259,7 @@ fn last_tick(entry: &Entry, rig: &Rig, kinds: &PerView<Kind>) -> std::result::Re
     // A clip's stated length is a frame past its last one.
     if end > last.next() {
         return Err(format!(
-            "time_s is {:.2}, but a recording ends at {:.1} s",
+            "the label is at {:.2} s, but a recording ends at {:.1} s",
             entry.time.unwrap_or_default().as_secs_f64(),
             last.time().as_secs_f64()
         ));

@@ -1,14 +1,13 @@
 //! One camera's windows from its recording, decoding only what they need.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
+use super::Extraction;
 use super::cache::{self, Cache};
 use super::source::{Kind, Source, read_observations};
 use crate::camera::Tick;
 use crate::error::in_file;
 use crate::pipeline::{Sighting, Track, Watcher};
-use crate::video::Recording;
 use crate::{Model, Result, Rig, View};
 
 /// Ticks watched before a window even with no encoder, so that it is known who sits where.
@@ -21,7 +20,7 @@ type Deliver<'a> = &'a mut dyn FnMut(Tick, Track) -> Result<()>;
 pub(super) struct Extractor<'a> {
     pub model: &'a Model,
     pub cache: &'a Cache,
-    pub folder_rate: f64,
+    pub settings: &'a Extraction,
     pub source: &'a Source,
     pub content: &'a str,
     pub rig: Rig,
@@ -62,7 +61,7 @@ impl Extractor<'_> {
     }
 
     fn watch(&self, ends: &BTreeSet<Tick>, deliver: Deliver) -> Result<()> {
-        let recording = Recording::open_at_rate(&self.source.path, self.folder_rate)?;
+        let recording = self.settings.recording(&self.source.path)?;
         let watcher = || Watcher::new(self.model, &self.rig, self.view);
         if let Some(shot) = recording.still() {
             let mut watcher = watcher()?;
@@ -77,12 +76,9 @@ impl Extractor<'_> {
         // The encoder's features equal those of a whole run once it has seen its history.
         let history = self.model.encoder().map_or(0, |encoder| encoder.config().history() + Track::HOLD);
         let reach = Track::SPAN - 1 + history.max(MIN_LEAD_IN);
-        let (camera, wanted, mut last) =
-            (self.rig.cameras[self.view].unwrap_or_default(), ends.clone(), None);
-        let shots = recording.shots(move |time: Duration| {
-            let first_of_tick = camera.tick(time).filter(|&tick| last.replace(tick) != Some(tick));
-            first_of_tick
-                .is_some_and(|tick| wanted.range(tick..).next().is_some_and(|end| end.back(reach) <= tick))
+        let (camera, wanted) = (self.rig.cameras[self.view].unwrap_or_default(), ends.clone());
+        let shots = recording.ticks_among(camera, move |tick| {
+            wanted.range(tick..).next().is_some_and(|end| end.back(reach) <= tick)
         });
         let mut watcher = watcher()?;
         let sightings = shots.map(|shot| {

@@ -1,15 +1,18 @@
 //! A file that a manifest names: a recording, or observations that were made elsewhere.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::Duration;
 
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
+use super::Extraction;
 use crate::error::in_file;
 use crate::perception::Observation;
-use crate::video::Recording;
+use crate::video::{Recording, split_track};
 use crate::{Error, Result, file};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,30 +31,39 @@ pub(super) struct Source {
 }
 
 impl Source {
-    /// Checks that the file can be read, without decoding video that has an index.
-    pub(super) fn open(path: &Path, folder_rate: f64) -> Result<Self> {
+    /// Checks that the file can be read, without decoding video.
+    pub(super) fn open(path: &Path, settings: &Extraction) -> Result<Self> {
         let kind = if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl")) {
             Kind::Observations(read_observations(path)?.last().map_or(Duration::ZERO, |&(time, _)| time))
         } else {
-            let recording = Recording::open_at_rate(path, folder_rate)?;
+            let recording = settings.recording(path)?;
             match (recording.still(), recording.last_time()) {
                 (Some(_), _) => Kind::Still,
                 (None, Some(last)) => Kind::Video(last),
-                (None, None) => Kind::Video(
-                    recording
-                        .shots(|_| true)
-                        .try_fold(Duration::ZERO, |_, shot| shot.map(|shot| shot.time))?,
-                ),
+                (None, None) => Kind::Video(last_time(recording)?),
             }
         };
         Ok(Self { path: path.to_owned(), kind })
     }
 }
 
-/// A hash of a file's contents, or of the names and contents of a folder's files.
+/// Reads through a recording that has no index, and wants none of its frames.
+fn last_time(recording: Recording) -> Result<Duration> {
+    let last = Rc::new(Cell::new(Duration::ZERO));
+    let seen = last.clone();
+    let mut faults = recording.shots(move |time| {
+        seen.set(time);
+        false
+    });
+    faults.next().transpose().map(|_| last.get())
+}
+
+/// A hash of a file's contents and the track that is chosen, or of the names and contents of a
+/// folder's files.
 pub fn content_hash(path: &Path) -> Result<String> {
     in_file(path, || {
-        let mut hash = Sha256::new();
+        let (path, track) = split_track(path);
+        let mut hash = Sha256::new_with_prefix(track.map(|number| format!("#{number}")).unwrap_or_default());
         for entry in walkdir::WalkDir::new(path).max_depth(1).follow_links(true).sort_by_file_name() {
             let entry = entry.map_err(std::io::Error::from)?;
             if entry.depth() > 0 {

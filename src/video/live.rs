@@ -1,9 +1,10 @@
 //! Cameras that deliver frames as they take them, on a clock that waits for none of them.
 
-use std::sync::mpsc::{Receiver, SyncSender, TryRecvError, sync_channel};
+use std::sync::mpsc::TryRecvError;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::lane::Lane;
 use super::{DecodedFrame, Recording, Shots};
 use crate::camera::{Camera, Tick};
 use crate::{Result, View};
@@ -13,7 +14,6 @@ const STALE: Duration = Duration::from_millis(250);
 /// A frame that took this long to arrive was waited for, and so is new, not part of a backlog.
 const WAITED: Duration = Duration::from_millis(50);
 const POLL: Duration = Duration::from_millis(2);
-const AHEAD: usize = 4;
 
 /// Opens a camera. It runs on the camera's own thread, as opening a pipe waits for its writer.
 pub type Opener = Box<dyn FnOnce() -> Result<Recording> + Send>;
@@ -46,53 +46,22 @@ impl Clock {
     }
 }
 
-struct Lane {
-    view: View,
-    camera: Camera,
-    shots: Receiver<Result<DecodedFrame>>,
-    next: Option<Result<DecodedFrame>>,
-}
-
-impl Lane {
-    /// When the waiting frame is due. An error is due at once.
-    fn due(&self) -> Option<Duration> {
-        let time = |shot: &Result<DecodedFrame>| self.camera.tick(shot.as_ref().ok()?.time).map(Tick::time);
-        self.next.as_ref().map(|shot| time(shot).unwrap_or_default())
-    }
-}
-
-/// The first frame of each tick, or why the camera could not be opened.
-pub(super) fn ticks(open: Opener, camera: Camera) -> Shots {
-    open().map_or_else(
-        |error| Box::new(std::iter::once(Err(error))) as Shots,
-        |recording| recording.ticks(camera),
-    )
-}
-
 /// Y4M has no timestamps, so a camera that stalls falls behind the clock. Its frames are moved up
 /// to the clock as soon as they are seen to be new.
-fn read(
-    open: Opener,
-    camera: Camera,
-    clock: &Clock,
-    sender: &SyncSender<Result<DecodedFrame>>,
-) -> Option<()> {
-    let mut asked = Instant::now();
-    let mut lost = Duration::ZERO;
-    for shot in ticks(open, camera) {
-        let moved = shot.map(|shot| {
+fn keeping_up(mut frames: Shots, camera: Camera, clock: Clock, started: Instant) -> Shots {
+    let (mut started, mut lost) = (Some(started), Duration::ZERO);
+    Box::new(std::iter::from_fn(move || {
+        let asked = started.take().unwrap_or_else(Instant::now);
+        Some(frames.next()?.map(|frame| {
             if let Some((now, tick)) =
-                clock.now().zip(camera.tick(shot.time + lost)).filter(|_| asked.elapsed() >= WAITED)
+                clock.now().zip(camera.tick(frame.time + lost)).filter(|_| asked.elapsed() >= WAITED)
             {
                 lost += Tick(Tick::of(now).back(1).0.saturating_sub(tick.0)).time();
             }
-            let time = shot.time + lost;
-            shot.at(time)
-        });
-        sender.send(moved).ok()?;
-        asked = Instant::now();
-    }
-    Some(())
+            let time = frame.time + lost;
+            frame.at(time)
+        }))
+    }))
 }
 
 /// The frames of live cameras in order of time, until all have ended.
@@ -103,16 +72,15 @@ pub fn live(
     cameras: impl IntoIterator<Item = (View, Camera, Opener)>,
 ) -> impl Iterator<Item = Result<Event>> {
     let clock = Clock::default();
-    let start = |(view, camera, open): (View, Camera, Opener)| {
-        let ((sender, shots), clock) = (sync_channel(AHEAD), clock.clone());
-        std::thread::spawn(move || read(open, camera, &clock, &sender));
-        Lane { view, camera, shots, next: None }
+    let start = |own: (View, Camera, Opener)| {
+        let (camera, clock, started) = (own.1, clock.clone(), Instant::now());
+        Lane::start(own, move |frames| keeping_up(frames, camera, clock, started))
     };
     let mut lanes: Vec<_> = cameras.into_iter().map(start).collect();
     let (mut told, mut first_seen) = (Tick(0), None);
     std::iter::from_fn(move || {
         loop {
-            lanes.retain_mut(|lane| match lane.next.take().map_or_else(|| lane.shots.try_recv(), Ok) {
+            lanes.retain_mut(|lane| match lane.next.take().map_or_else(|| lane.frames.try_recv(), Ok) {
                 Ok(shot) => lane.next.replace(shot).is_none(),
                 Err(cause) => cause == TryRecvError::Empty,
             });
@@ -120,8 +88,10 @@ pub fn live(
                 return None;
             }
             let (now, all_waiting) = (clock.now(), lanes.iter().all(|lane| lane.next.is_some()));
-            let earliest =
-                lanes.iter_mut().filter_map(|lane| Some((lane.due()?, lane))).min_by_key(|(due, _)| *due);
+            let earliest = lanes
+                .iter_mut()
+                .filter_map(|lane| Some((lane.due()?.time(), lane)))
+                .min_by_key(|(due, _)| *due);
             // Before the clock starts, cameras that were started together get a moment to arrive.
             let mut may_start =
                 || now.is_none() && first_seen.get_or_insert_with(Instant::now).elapsed() >= STALE;

@@ -13,7 +13,6 @@ use crate::error::{BadRow, in_file};
 use crate::frame::{Picture, Rect};
 use crate::pipeline::Window;
 use crate::train::{Dataset, Entry, Extraction, Manifest, Progress, Report, Spool, in_turns};
-use crate::video::Recording;
 use crate::{Error, Result};
 
 const FEEDS: [Feed; 2] = [Feed::Head, Feed::Hands];
@@ -46,8 +45,7 @@ impl Feeds {
         let (spool, starts) = (Spool::new(&settings.cache)?, Mutex::new((vec![[0; 2]; data.len()], 0)));
         in_turns(manifest.entries.iter().enumerate(), |(index, entry)| {
             let window = data.window(index)?;
-            let [head, hands] =
-                FEEDS.map(|feed| spool.append(&cut(entry, &window, feed, settings.folder_rate)?));
+            let [head, hands] = FEEDS.map(|feed| spool.append(&cut(entry, &window, feed, settings)?));
             let (starts, done) = &mut *starts.lock().unwrap_or_else(PoisonError::into_inner);
             (starts[index], *done) = ([head?, hands?], *done + 1);
             report(Progress::Extracted { done: *done, total: data.len() });
@@ -92,7 +90,7 @@ impl Feeds {
 }
 
 /// The frames up to the window's end at 30 a second, each the latest that the camera had by then.
-fn cut(entry: &Entry, window: &Window, feed: Feed, folder_rate: f64) -> Result<Vec<u8>> {
+fn cut(entry: &Entry, window: &Window, feed: Feed, settings: &Extraction) -> Result<Vec<u8>> {
     let (view, lacks) = (feed.view(), || Error::Invalid("it has no frame at the labelled time".into()));
     let (path, camera) = entry.cameras[view].as_ref().zip(window.rig.cameras[view]).ok_or_else(lacks)?;
     let faces = window.ticks().filter_map(|tick| window.tracks[view].as_ref()?.driver_at(tick?)?.face);
@@ -104,12 +102,12 @@ fn cut(entry: &Entry, window: &Window, feed: Feed, folder_rate: f64) -> Result<V
     };
 
     let end = window.end.time().as_secs_f64() - camera.offset_s + 0.5 / Feed::RATE;
-    let recording = Recording::open_at_rate(path, folder_rate)?;
-    let is_still = recording.still().is_some();
     // A slow camera's last frame before the moment may be half a second old.
-    let wanted = move |time: Duration| {
-        is_still || (end - FRAMES as f64 / Feed::RATE - 0.5..end + 0.5).contains(&time.as_secs_f64())
-    };
+    let start = end - FRAMES as f64 / Feed::RATE - 0.5;
+    let recording =
+        settings.recording(path)?.skipping_towards(Duration::try_from_secs_f64(start).unwrap_or_default());
+    let is_still = recording.still().is_some();
+    let wanted = move |time: Duration| is_still || (start..end + 0.5).contains(&time.as_secs_f64());
     let mut frames = Vec::new();
     for shot in recording.shots(wanted) {
         let shot = shot?;
