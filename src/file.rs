@@ -1,6 +1,6 @@
 //! Reading and writing whole files safely, and saying what a file is when it is the wrong kind.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 
@@ -43,7 +43,7 @@ pub(crate) fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T> {
 }
 
 /// Writes a file beside `path` and moves it there once it is whole, so that a failure or a kill
-/// leaves whatever was there before.
+/// leaves whatever was there before. A file that is replaced keeps its permissions.
 pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     in_file(path, || {
         // Renaming over a link or a device would replace it, not write to it.
@@ -53,14 +53,34 @@ pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> Resul
         }
         let folder =
             target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let mut draft =
-            tempfile::Builder::new().prefix(".draft-").make_in(folder, |path| File::create_new(path))?;
+        let old = target.metadata().ok();
+        let mut draft = tempfile::Builder::new()
+            .prefix(".draft-")
+            .make_in(folder, |path| create_like(path, old.as_ref()))?;
         let mut writer = BufWriter::new(draft.as_file_mut());
         write(&mut writer)?;
         writer.into_inner().map_err(io::IntoInnerError::into_error)?.sync_all()?;
         draft.persist(&target).map_err(|failure| failure.error)?;
         Ok(())
     })
+}
+
+/// Makes a new file that is no more open to others than the `old` one that it is to replace.
+fn create_like(path: &Path, old: Option<&Metadata>) -> io::Result<File> {
+    let Some(old) = old else { return File::create_new(path) };
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+        let file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
+        // Only root can give a file away, and what one group may do is not for another.
+        fchown(&file, Some(old.uid()), None).ok();
+        let allowed = if fchown(&file, None, Some(old.gid())).is_ok() { 0o777 } else { 0o707 };
+        // A memory card's file system has no modes to set.
+        file.set_permissions(std::fs::Permissions::from_mode(old.mode() & allowed)).ok();
+        Ok(file)
+    }
+    #[cfg(not(unix))]
+    File::create_new(path).and_then(|file| file.set_permissions(old.permissions()).map(|()| file))
 }
 
 /// The error for a file that starts with `bytes` and is not the `expected` kind.
@@ -97,6 +117,26 @@ pub(crate) fn is_pickle(start: &[u8]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[cfg(unix)]
+    #[test]
+    fn a_replaced_file_keeps_its_mode_and_its_draft_is_never_more_open() {
+        use std::os::unix::fs::PermissionsExt;
+        let folder = tempfile::tempdir().unwrap();
+        let (path, mode_of) = (folder.path().join("report"), |path: &Path| {
+            path.metadata().unwrap().permissions().mode() & 0o777
+        });
+        for mode in [0o600, 0o640, 0o666] {
+            std::fs::write(&path, "old").unwrap();
+            std::fs::set_permissions(&path, std::fs::Permissions::from_mode(mode)).unwrap();
+            write_atomically(&path, |out| {
+                assert!(folder.path().read_dir()?.all(|entry| mode_of(&entry.unwrap().path()) == mode));
+                Ok(out.write_all(b"new")?)
+            })
+            .unwrap();
+            assert_eq!((std::fs::read(&path).unwrap(), mode_of(&path)), (b"new".to_vec(), mode));
+        }
+    }
 
     #[test]
     fn a_failed_write_leaves_the_old_file_and_nothing_else() {
