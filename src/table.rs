@@ -28,9 +28,17 @@ pub(crate) struct Row<'a> {
     pub line: u64,
 }
 
-/// A cell that a spreadsheet will show as it is, and not run as a formula.
+/// A cell that a spreadsheet will show as it is, and not run as a formula, even if it trims spaces or
+/// takes another character for the separator.
 pub fn as_text(text: &str) -> String {
-    format!("{}{text}", if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" })
+    let is_formula = |part: &str| {
+        let start = part.trim_start_matches(|letter: char| {
+            letter.is_whitespace() || letter.is_control() || letter == '"'
+        });
+        start.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+    };
+    let parts = text.split_inclusive([';', '\t', '|', '\n', '\r']);
+    parts.flat_map(|part| [if is_formula(part) { "'" } else { "" }, part]).collect()
 }
 
 fn records(text: &str, separator: u8) -> impl Iterator<Item = csv::StringRecord> {
@@ -97,6 +105,14 @@ impl Table {
             (_, Some(_)) => Err(Error::Invalid(format!("its header has two columns named {name}"))),
             (index, None) => Ok(index),
         }
+    }
+
+    /// The header's own words for the columns that are none of these.
+    pub(crate) fn other_columns(&self, known: &[&str]) -> Vec<String> {
+        let header = records(&self.text, self.separator).nth(self.skipped - 1).unwrap_or_default();
+        let is_other =
+            |name: &&str| !name.is_empty() && known.iter().all(|known| plain(known) != plain(name));
+        header.iter().map(str::trim).filter(is_other).map(str::to_owned).collect()
     }
 
     /// The first column with the first of these names that the header has.
@@ -206,6 +222,19 @@ mod tests {
             ("name, time_s\nname, time_s\n \"Ann B\", 15e-1\n", 3),
         ] {
             assert_eq!(read(text), [(line, "Ann B".to_owned(), 1.5)], "{text:?}");
+        }
+    }
+
+    #[test]
+    fn no_part_of_a_cell_can_be_taken_for_a_formula() {
+        for (cell, safe) in [
+            ("=1+1", "'=1+1"),
+            (" =2+2", "' =2+2"),
+            ("a;=3+3", "a;'=3+3"),
+            ("a\t @x|\"-1\n＋2", "a\t' @x|'\"-1\n'＋2"),
+            ("left-hand a=b; c", "left-hand a=b; c"),
+        ] {
+            assert_eq!(as_text(cell), safe);
         }
     }
 

@@ -7,12 +7,12 @@ use sha2::{Digest, Sha256};
 
 use super::stage::{Learnt, Split, log_odds, truths};
 use super::{Plan, Progress, Regime, Session, cache};
-use crate::Result;
 use crate::learn::metrics::{Confusion, Spread, median};
 use crate::learn::splits::{self, Member};
 use crate::nn::Loader;
 use crate::pipeline::batch;
-use crate::readiness::{Aggregation, DriverNet, Variant};
+use crate::readiness::{Aggregation, DriverNet, Stream, Variant};
+use crate::{Result, View};
 
 const FOLDS: usize = 5;
 
@@ -51,14 +51,30 @@ struct Trial {
     latency_ms: f64,
 }
 
+/// Where the paper takes each of its inputs from.
+fn camera_of(stream: Stream) -> View {
+    match stream {
+        Stream::Body => View::Side,
+        Stream::Head => View::Front,
+        Stream::Hands => View::Shoulder,
+    }
+}
+
 impl Session<'_> {
     /// Cross-validates every variant from random weights, on the paper's inputs and the same folds,
     /// and scores them without guards. The plan's variant and regime are not used.
     ///
-    /// A model with no encoder gives only Table II and the extra row.
+    /// A model with no encoder gives only Table II and the extra row. Table II has no row for a
+    /// stream whose camera is not in the data.
     pub fn ablate(self) -> Result<Vec<AblationRow>> {
         if self.model.encoder().is_none() {
             (self.report)(Progress::Notice("the model has no encoder, so Tables I, III and IV are left out; `drivernet pack --encoder FILE` adds one".into()));
+        }
+        for stream in Stream::ALL.into_iter().filter(|&stream| !self.has_camera_for(stream)) {
+            let view = camera_of(stream);
+            (self.report)(Progress::Notice(format!(
+                "the data has no {view} camera, so Table II has no row for the {stream} alone"
+            )));
         }
         let (members, plan) = (
             self.members(),
@@ -100,8 +116,16 @@ impl Session<'_> {
         (0..results[0].len()).map(row).collect()
     }
 
+    fn has_camera_for(&self, stream: Stream) -> bool {
+        self.data.samples.iter().any(|sample| sample.clips[camera_of(stream)].is_some())
+    }
+
     fn trials(&self, split: &Split, fold: &[Member]) -> Result<Vec<Trial>> {
-        let possible = |variant: &Variant| variant.aggregation().is_none() || self.model.encoder().is_some();
+        let possible = |variant: &Variant| {
+            let only = variant.features().and_then(|features| features.only);
+            (variant.aggregation().is_none() || self.model.encoder().is_some())
+                && only.is_none_or(|stream| self.has_camera_for(stream))
+        };
         let (mut trials, mut blocks) = (Vec::new(), Vec::new());
         let tables = Variant::table_1()
             .map(|variant| (Table::Context, variant))

@@ -140,7 +140,13 @@ impl Manifest {
             });
         }
         entries.iter_mut().zip(1..).for_each(|(entry, line)| entry.line = line);
-        Ok(Self { path: folder.to_owned(), entries, faults: Vec::new(), other_files })
+        Ok(Self {
+            path: folder.to_owned(),
+            entries,
+            faults: Vec::new(),
+            other_files,
+            unknown_columns: Vec::new(),
+        })
     }
 }
 

@@ -42,6 +42,8 @@ pub use self::recipe::Recipe;
 pub use self::route::{Route, RouteFile, RouteName, find_routes, for_each_route};
 pub use self::samples::{Protocol, Sample, Task};
 pub use self::splits::{Split, SplitKind};
+#[doc(hidden)]
+pub use self::tables::table_names;
 pub use self::tables::{read_samples, write_tables};
 use crate::Error;
 use crate::learn::Epoch;

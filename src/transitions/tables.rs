@@ -125,6 +125,18 @@ fn write(folder: &Path, name: &str, header: &str, rows: impl Iterator<Item = Vec
     })
 }
 
+/// The names of all the files that [`write_tables`] may write.
+#[doc(hidden)]
+pub fn table_names() -> impl Iterator<Item = String> {
+    let tables = ["routes", "activation_events_or", "takeover_events_or", "action_labels"].map(String::from);
+    let tables = tables.into_iter().chain(sample_tables().map(|(name, _)| name));
+    tables.map(|name| format!("{name}.csv")).chain(SplitKind::ALL.map(split_name))
+}
+
+fn split_name(kind: SplitKind) -> String {
+    format!("split_{}.json", kind.name())
+}
+
 /// Writes the routes, events, actions, every task's samples, and each split that the routes allow,
 /// under BATON's names and headers.
 pub fn write_tables(files: &[RouteFile], folder: &Path, report: Report) -> Result<()> {
@@ -231,9 +243,7 @@ fn write_split(folder: &Path, routes: &[Summary], kind: SplitKind) -> Result<()>
         object[format!("{side}_n_takeovers")] = events(Transition::Takeover).into();
         object[format!("{side}_routes")] = json!(keys);
     }
-    write_atomically(&folder.join(format!("split_{}.json", kind.name())), |out| {
-        Ok(writeln!(out, "{object:#}")?)
-    })
+    write_atomically(&folder.join(split_name(kind)), |out| Ok(writeln!(out, "{object:#}")?))
 }
 
 /// Each route's samples from one of BATON's sample tables, which must be of this protocol.

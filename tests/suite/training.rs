@@ -269,8 +269,10 @@ fn ablate_writes_all_four_tables_as_markdown_and_csv() {
     assert_eq!(
         ["I", "II", "III", "IV", "extra"]
             .map(|table| rows.iter().filter(|row| row["table"] == table).count()),
-        [3, 4, 9, 12, 1]
+        [3, 2, 9, 12, 1]
     );
+    // With only a front camera, the paper's body and hands are not there to learn from.
+    assert!(rows[3]["name"].as_str().unwrap().contains("head"), "{}", rows[3]);
     assert!(rows.iter().all(|row| row["accuracy"].is_number()
         && row["recall_deviation"].is_number()
         && row["latency_ms"].is_number()));
@@ -279,7 +281,7 @@ fn ablate_writes_all_four_tables_as_markdown_and_csv() {
             .unwrap()
             .contains("| context Conv1D | together | 466,946")
     );
-    assert_eq!(std::fs::read_to_string(tables.join("tables.csv")).unwrap().lines().count(), 30);
+    assert_eq!(std::fs::read_to_string(tables.join("tables.csv")).unwrap().lines().count(), 28);
 }
 
 #[test]

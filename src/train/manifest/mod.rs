@@ -1,13 +1,19 @@
 //! The list of labelled moments to learn from.
 
+mod moments;
+
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use self::moments::Moments;
 use crate::error::{BadRow, in_file};
 use crate::table::{Row, Table};
 use crate::text::plain;
 use crate::{Error, Model, PerView, Result, Rig, View};
+
+const COLUMNS: [&str; 10] =
+    ["front", "side", "shoulder", "driver", "label", "activity", "rig", "time_s", "start_s", "end_s"];
 
 /// One labelled moment.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,12 +39,14 @@ pub struct Entry {
 pub struct Manifest {
     /// Named in errors.
     pub path: PathBuf,
-    /// In the file's order.
+    /// In the file's order. A row that labels an interval gives several.
     pub entries: Vec<Entry>,
     /// Rows that could not be read. Extraction refuses them together with its own findings.
     pub faults: Vec<BadRow>,
     /// The rig files and annotations that were read too.
     pub other_files: Vec<PathBuf>,
+    /// The columns that mean nothing here, and so were not read.
+    pub unknown_columns: Vec<String>,
 }
 
 impl Entry {
@@ -61,7 +69,7 @@ impl Manifest {
     }
 
     /// Reads a CSV with `driver`, `label`, any of `front`, `side` and `shoulder`, and optionally
-    /// `time_s` and `rig`. Paths are relative to the file.
+    /// `time_s`, or `start_s` and `end_s`, and `rig`. Paths are relative to the file.
     ///
     /// `rig` serves rows that name none, and its driving side serves rig files that give none.
     pub fn open(path: impl AsRef<Path>, rig: &Rig) -> Result<Self> {
@@ -87,7 +95,7 @@ impl Manifest {
                     [..if taught.is_some() { 3 } else { 1 }],
             )?;
             let mut reader = Reader::new(&table, path, rig, taught)?;
-            let entries: Vec<_> = table.rows().filter_map(|row| reader.entry(&row)).collect();
+            let entries: Vec<_> = table.rows().flat_map(|row| reader.entries(&row)).collect();
             if entries.is_empty() && reader.faults.is_empty() {
                 return Err(Error::Invalid("it has a header, but no rows".into()));
             }
@@ -96,6 +104,7 @@ impl Manifest {
                 entries,
                 faults: reader.faults,
                 other_files: reader.rigs.into_keys().collect(),
+                unknown_columns: table.other_columns(&COLUMNS),
             })
         })
     }
@@ -106,8 +115,10 @@ struct Reader<'a> {
     default_rig: &'a Rig,
     taught: Option<&'static str>,
     cameras: PerView<usize>,
-    /// Driver, label, activity, time and rig.
-    columns: [Option<usize>; 5],
+    /// Driver, label, activity and rig.
+    columns: [Option<usize>; 4],
+    /// `None` if no label is read.
+    moments: Option<Moments>,
     rigs: HashMap<PathBuf, std::result::Result<Rig, String>>,
     faults: Vec<BadRow>,
 }
@@ -123,19 +134,10 @@ impl<'a> Reader<'a> {
         for view in View::ALL {
             cameras[view] = table.column(view.name())?;
         }
-        // Ignoring a misnamed time would silently label the end of each recording.
-        for misnamed in ["time", "time_ms", "seconds", "timestamp"] {
-            if taught.is_some() && table.column("time_s")?.is_none() && table.column(misnamed)?.is_some() {
-                return Err(Error::Invalid(format!(
-                    "it has a column named {misnamed}; the moment of a label goes in time_s, in seconds"
-                )));
-            }
-        }
         let columns = [
             table.column("driver")?,
             table.column("label")?,
             table.column("activity")?,
-            table.column("time_s")?,
             table.column("rig")?,
         ];
         Ok(Self {
@@ -144,6 +146,7 @@ impl<'a> Reader<'a> {
             taught,
             cameras,
             columns,
+            moments: taught.map(|_| Moments::new(table)).transpose()?,
             rigs: HashMap::new(),
             faults: Vec::new(),
         })
@@ -156,12 +159,12 @@ impl<'a> Reader<'a> {
 
     /// Notes every fault of the row. Unless its cells are out of place it still gives an entry,
     /// so that its files get checked too.
-    fn entry(&mut self, row: &Row) -> Option<Entry> {
+    fn entries(&mut self, row: &Row) -> Vec<Entry> {
         if let Err(cause) = row.check_width() {
             self.faults.push(row.fault(cause));
-            return None;
+            return Vec::new();
         }
-        let [driver, label, activity, time, rig] = self.columns;
+        let [driver, label, activity, rig] = self.columns;
         let driver = row.text(driver).ok_or_else(|| "driver is empty".to_owned());
         let ready = match plain(row.text(label).unwrap_or_default()).as_str() {
             "ready" => Ok(true),
@@ -169,14 +172,7 @@ impl<'a> Reader<'a> {
             _ if self.taught != Some("label") => Ok(false),
             _ => Err(format!("label is {:?}, not ready or not_ready", row.text(label).unwrap_or_default())),
         };
-        let time = row.number(time, "time_s").and_then(|seconds| {
-            seconds
-                .map(|seconds| {
-                    Duration::try_from_secs_f64(seconds)
-                        .map_err(|_| format!("time_s is {seconds}, outside any recording"))
-                })
-                .transpose()
-        });
+        let times = self.moments.as_mut().map_or(Ok(vec![None]), |moments| moments.of(row));
         let rig = match row.text(rig).map(|text| self.path(text)) {
             Some(path) => self
                 .rigs
@@ -192,21 +188,23 @@ impl<'a> Reader<'a> {
             .collect();
         let no_camera = cameras.is_empty().then(|| "it names no recording".to_owned());
 
-        let of_label = [driver.as_ref().err(), ready.as_ref().err(), time.as_ref().err()]
+        let of_label = [driver.as_ref().err(), ready.as_ref().err(), times.as_ref().err()]
             .map(|cause| cause.filter(|_| self.taught.is_some()));
         let causes = of_label.into_iter().chain([rig.as_ref().err(), no_camera.as_ref()]);
         self.faults.extend(causes.flatten().map(|cause| row.fault(cause)));
         let mut rig = rig.unwrap_or_default().with_views(cameras.views());
         rig.driver_side = rig.driver_side.or(self.default_rig.driver_side);
         let driver = driver.unwrap_or_default().to_owned();
-        no_camera.is_none().then(|| Entry {
+        let entry = Entry {
             line: row.line,
             driver,
             ready: ready.unwrap_or_default(),
             activity: row.text(activity).map(str::to_owned),
             cameras,
-            time: time.unwrap_or_default(),
+            time: None,
             rig,
-        })
+        };
+        let times = times.unwrap_or(vec![None]).into_iter().filter(|_| no_camera.is_none());
+        times.map(|time| Entry { time, ..entry.clone() }).collect()
     }
 }
