@@ -77,7 +77,8 @@ pub(super) fn signal(jpeg: &[u8]) -> Signal {
         [_, _, 0, rest @ ..] => ratio(big_endian(rest.get(..2)?), big_endian(rest.get(2..4)?)),
         _ => None,
     });
-    Signal { pixel_aspect: aspect, ..Signal::default() }
+    let size = jpeg_size(jpeg).map(|(width, height)| (width as usize, height as usize)).unwrap_or_default();
+    Signal { size, pixel_aspect: aspect, ..Signal::default() }
 }
 
 /// Decodes one frame, which may leave out the standard Huffman tables as webcams do.

@@ -10,7 +10,9 @@ mod units;
 
 use memchr::memmem;
 
-pub(super) use self::jpeg::{JPEG_START, ScanEnd, decode_jpeg, jpeg_size};
+#[cfg(target_os = "linux")]
+pub(super) use self::jpeg::decode_jpeg;
+pub(super) use self::jpeg::{JPEG_START, ScanEnd, jpeg_size};
 pub(super) use self::raw::RawFormat;
 pub(super) use self::signal::{Signal, ratio, unwrapped};
 pub(super) use self::split::Splitter;

@@ -14,6 +14,8 @@ const ASPECTS: [(u32, u32); 16] = [
 /// The default is how ffmpeg takes a stream that does not say.
 #[derive(Clone, Copy, Debug, Default)]
 pub(in crate::video) struct Signal {
+    /// As it is coded, where the headers say.
+    pub size: (usize, usize),
     pub colours: Colours,
     /// The width of a pixel over its height.
     pub pixel_aspect: Option<f64>,

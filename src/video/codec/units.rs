@@ -93,5 +93,5 @@ pub(super) fn slice_header(unit: &[u8], skip: usize) -> Vec<u8> {
 
 /// A parameter set to keep, without any junk that follows it.
 pub(super) fn kept(unit: &[u8]) -> Vec<u8> {
-    unit[..unit.len().min(MAX_PARAMETER_BYTES)].to_vec()
+    trimmed(&unit[..unit.len().min(MAX_PARAMETER_BYTES)]).to_vec()
 }

@@ -8,7 +8,7 @@ mod ts;
 
 use std::time::Duration;
 
-use super::codec::Codec;
+use super::codec::{Codec, Signal};
 use super::input::Input;
 use crate::frame::Rotation;
 use crate::{Error, Result};
@@ -61,6 +61,13 @@ impl Track {
     fn new(codec: Codec, stamps: Option<Stamps>) -> Self {
         let (setup, size, pixel_aspect, rotation, extent) = Default::default();
         Self { codec, setup, size, pixel_aspect, rotation, stamps, extent }
+    }
+
+    pub(super) fn pixel_aspect_of(&self, picture: &Signal) -> Option<f64> {
+        let stated = self.pixel_aspect.or(picture.pixel_aspect);
+        // Interlaced Motion JPEG has two pictures of half the height in a frame, and the first is used.
+        let is_field = self.codec == Codec::Jpeg && self.size == Some((picture.size.0, 2 * picture.size.1));
+        if is_field { Some(stated.unwrap_or(1.0) / 2.0) } else { stated }
     }
 }
 

@@ -31,6 +31,8 @@ pub(super) struct Player {
     wanted: Wanted,
     /// `None` before the first key frame, and from a fault to the next.
     decoder: Option<Box<dyn Decoder>>,
+    /// That of the last picture.
+    size: (usize, usize),
     recovery: Recovery,
     /// Faults that have not been told, each with the number of the picture that it struck.
     faults: VecDeque<(u64, Error)>,
@@ -61,6 +63,10 @@ impl Recovery {
     }
 }
 
+fn missing() -> Error {
+    Error::damaged("frames are missing")
+}
+
 fn keep(wanted: &mut Wanted) -> impl FnMut(u64, Pixels) {
     |number, pixels| {
         wanted.get_mut(&number).into_iter().zip([pixels]).for_each(|(frame, pixels)| *frame = Some(pixels()))
@@ -71,13 +77,14 @@ impl Player {
     pub(super) fn new(schedule: Schedule, select: Select) -> Self {
         let late = "it starts between key frames, so the frames before its first whole picture are left out";
         let notices = schedule.starts_late.then(|| late.to_owned()).into_iter().collect();
-        let (queue, wanted, decoder, faults, last_time) = Default::default();
+        let (queue, wanted, decoder, size, faults, last_time) = Default::default();
         Self {
             schedule,
             select,
             queue,
             wanted,
             decoder,
+            size,
             recovery: Recovery::Whole,
             faults,
             notices,
@@ -93,8 +100,7 @@ impl Player {
         let index = stored.binary_search_by_key(&showing.number, |stored| stored.number).ok();
         let picture = index.and_then(|index| stored[index].picture.as_ref().ok());
         let is_key = picture.is_some_and(|picture| picture.start == Start::Clean);
-        let aspect =
-            self.schedule.track.pixel_aspect.or(picture.and_then(|picture| picture.signal.pixel_aspect));
+        let aspect = picture.and_then(|picture| self.schedule.track.pixel_aspect_of(&picture.signal));
         if let Some(before @ 1..) = index.filter(|_| is_key && self.queue.is_empty()) {
             self.skip(before);
         }
@@ -111,6 +117,11 @@ impl Player {
         for _ in 0..count {
             match self.schedule.pop_stored() {
                 Some(Stored { number, picture: Err(fault), .. }) => self.fail(number, fault),
+                Some(Stored { number, picture: Ok(picture), .. })
+                    if picture.follows_gap && picture.start == Start::No =>
+                {
+                    self.fail(number, missing());
+                }
                 Some(Stored { picture: Ok(picture), .. }) if picture.is_reference => self.decoder = None,
                 _ => {}
             }
@@ -146,8 +157,12 @@ impl Player {
     }
 
     fn decode(&mut self, number: u64, picture: &CodedPicture) -> Result<()> {
-        if picture.follows_gap && self.decoder.is_some() {
-            self.fail(number.saturating_sub(1), Error::damaged("frames are missing"));
+        // Neither engine survives being asked to predict from a picture of another size.
+        let is_resized = std::mem::replace(&mut self.size, picture.signal.size) != picture.signal.size;
+        if self.decoder.is_some() && (picture.follows_gap || (is_resized && picture.start == Start::No)) {
+            self.fail(number.saturating_sub(1), missing());
+        } else if is_resized {
+            self.stop(number);
         }
         if self.decoder.is_none() && picture.start != Start::No {
             self.decoder = Some(self.schedule.track.codec.decoder()?);

@@ -111,6 +111,38 @@ fn damage_is_reported_even_where_no_frame_is_wanted() {
     );
 }
 
+#[test]
+fn a_key_frame_that_is_missing_is_reported_even_if_no_other_follows() {
+    let whole = bytes("bare.h264");
+    let (key, slices) = (*places(&whole, b"\0\0\x01\x65").last().unwrap(), places(&whole, b"\0\0\x01\x41"));
+    let later = slices.iter().filter(|&&place| place > key).nth(1).unwrap();
+    // Once as it is, and once after the frames of a stream with another size.
+    for before in
+        [&whole[..key - 4], &[&bytes("tiny.h264"), &whole[..places(&whole, b"\0\0\x01\x65")[0] - 4]].concat()]
+    {
+        let error = all_of(&[before, &whole[later - 4..]].concat()).pop().unwrap().unwrap_err();
+        assert!(error.to_string().contains("to its end (frames are missing)"), "{error}");
+    }
+}
+
+#[test]
+fn b_frames_in_a_stream_whose_profile_has_none_are_damage() {
+    let mut changed = bytes("tiny.h264");
+    // The same set as Baseline has it, without the seven bits on sampling and depth.
+    let start = places(&changed, b"\0\0\x01\x67")[0];
+    let end = start + places(&changed[start..], b"\0\0\0\x01")[0] - 4;
+    let mut bits: Vec<_> =
+        changed[start..end].iter().flat_map(|byte| (0..8).rev().map(move |at| byte >> at & 1)).collect();
+    bits.drain(25..32);
+    let set = bits.chunks_exact(8).skip(1).map(|byte| byte.iter().fold(0, |all, bit| all << 1 | bit));
+    changed.splice(start..end, [66].into_iter().chain(set.take(8)));
+    assert!(
+        all_of(&changed)
+            .iter()
+            .any(|frame| frame.as_ref().is_err_and(|error| error.to_string().contains("B-frame")))
+    );
+}
+
 proptest! {
     #![proptest_config(seeded(100))]
 

@@ -149,6 +149,11 @@ fn one_of_several_tracks_must_be_chosen() {
 fn pixels_are_made_square_and_a_level_that_is_too_low_does_not_matter() {
     assert_eq!(sizes(all(&video("tiny.hevc"))), [(64, 32); 10]);
     assert_eq!(sizes(all(&video("low-level.h264"))), [(208, 288); 3]);
+    // A track that is twice as high as its JPEGs holds fields.
+    let mut interlaced = bytes("tiny.mov");
+    let height = places(&interlaced, b"jpeg")[0] + 27;
+    interlaced[height] *= 2;
+    assert_eq!(sizes(all_of(&interlaced)), [(32, 64); 10]);
     let stretched = all_of(b"YUV4MPEG2 W2 H1 F1:1 A2:1 Cmono\nFRAME\n\x00\x64").remove(0).unwrap();
     assert_eq!(stretched.bytes(), [0, 25, 75, 100]);
 }

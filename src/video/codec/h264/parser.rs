@@ -10,6 +10,7 @@ use crate::video::codec::signal::unwrapped;
 use crate::video::codec::{self, Codec, CodedPicture, Start, units};
 use crate::{Error, Result};
 
+const BASELINE: u8 = 66;
 const RECOVERY_POINT: usize = 6;
 
 #[derive(Default)]
@@ -71,8 +72,15 @@ impl Parser {
             picture.follows_gap = true;
             return Ok(false);
         };
-        if slice.is_bidirectional && set.weighted_bipred_idc == 1 {
-            return Err(Codec::H264.lacks("explicit weights in B-frames"));
+        if set.weighted_bipred_idc == 1 && sequence.fields.profile_idc != BASELINE {
+            return Err(Codec::H264.lacks("explicit weights for B-frames"));
+        }
+        // The engine would panic.
+        if slice.is_bidirectional && sequence.fields.profile_idc == BASELINE {
+            return Err(Error::damaged("it has a B-frame, which its profile forbids"));
+        }
+        if units::after_start_codes(&picture.parameters).next().is_some_and(|first| first != sequence.unit) {
+            return Err(Error::damaged("its parameters change inside a frame"));
         }
         units::append_once(&mut picture.parameters, &sequence.unit);
         units::append_once(&mut picture.parameters, set_unit);

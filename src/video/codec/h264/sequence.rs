@@ -34,13 +34,14 @@ impl Sequence {
         if fields.max_num_ref_frames > MAX_REFERENCES {
             return Err(explain(DecodeError::Truncated));
         }
-        check_size(fields.coded_width(), fields.coded_height())?;
+        let size = (fields.coded_width(), fields.coded_height());
+        check_size(size.0, size.1)?;
 
         let mut bits = BitReader::new(&payload);
         skip_to_gaps_flag(&mut bits).map_err(|_| explain(DecodeError::Truncated))?;
         let margin =
             (2 * fields.frame_crop_left as usize, fields.crop_unit_y() * fields.frame_crop_top as usize);
-        let (gaps_bit, mut signal) = (bits.bit_pos(), Signal { margin, ..Signal::default() });
+        let (gaps_bit, mut signal) = (bits.bit_pos(), Signal { size, margin, ..Signal::default() });
         read_signal(&mut bits, &mut signal).ok();
         Ok(Self { unit, fields, signal, gaps_bit })
     }

@@ -20,10 +20,11 @@ impl Sequence {
         let unit = units::kept(unit);
         let payload = units::payload(&unit, 2);
         let fields = parse_sps(&payload).map_err(explain)?;
-        check_size(fields.width as usize, fields.height as usize)?;
+        let size = (fields.width as usize, fields.height as usize);
+        check_size(size.0, size.1)?;
         let rate =
             fields.vui.as_ref().and_then(|vui| ratio(vui.time_scale.into(), vui.num_units_in_tick.into()));
-        let mut signal = Signal { rate, ..Signal::default() };
+        let mut signal = Signal { size, rate, ..Signal::default() };
         read_signal(&mut BitReader::new(&payload), &fields, &mut signal).ok();
         Ok(Self { unit, fields, signal })
     }
