@@ -1,13 +1,17 @@
 //! Driver monitoring in pure Rust: watches a driver through one to three cabin cameras, and says ten
 //! times a second whether they could take over the car.
 //!
-//! Start with [`Monitor`], and give its decisions to [`alerts`]. Each network can also be used alone:
-//! see [`perception`], [`encoder`], [`readiness`] and [`activity`].
+//! Start with [`Monitor`], whose every [`Decision`] has the [`alerts`] and the [`DriverState`] behind
+//! it. Each published network can also be used alone: see [`perception`], [`encoder`], [`readiness`]
+//! and [`activity`].
 
 pub mod activity;
 pub mod alerts;
+#[doc(hidden)]
 pub mod camera;
 mod compute;
+pub mod config;
+pub mod driver;
 mod error;
 mod file;
 pub mod model;
@@ -15,7 +19,8 @@ mod monitor;
 mod networks;
 mod opaque;
 pub mod perception;
-pub mod pipeline;
+#[cfg(feature = "train")]
+mod signal_log;
 #[cfg(feature = "train")]
 mod table;
 pub mod takeover;
@@ -26,20 +31,28 @@ pub mod train;
 pub mod transitions;
 #[cfg(feature = "video")]
 pub mod video;
+mod window;
 
 pub use candle_core::{self, DType, Device, Tensor};
 
-pub use self::camera::{PerView, Rig, Side, View, frame};
+pub use self::camera::{Camera, PerView, Rig, Side, View, frame};
+#[doc(hidden)]
+pub use self::compute::kernels;
 #[cfg(feature = "train")]
 pub use self::compute::learn;
-pub use self::compute::{checkpoint, kernels, nn};
+pub use self::compute::{checkpoint, nn};
+pub use self::config::Config;
+pub use self::driver::{DriverState, Fault, Gaze, Signals};
 pub use self::error::{BadRow, Error, Mismatch, Result};
+#[doc(hidden)]
 pub use self::file::write_atomically;
 pub use self::frame::{Frame, PixelFormat};
 pub use self::kernels::Precision;
 pub use self::model::Model;
-pub use self::monitor::{Decision, Gaze, Monitor, Reason, State};
+pub use self::monitor::{Decision, FaceMonitor, Monitor, Reason, State};
 pub use self::networks::{driver_net as readiness, resnet3d as encoder};
+#[cfg(feature = "train")]
+pub use self::signal_log::SignalLog;
 #[cfg(feature = "train")]
 #[doc(hidden)]
 pub use self::table::as_text;

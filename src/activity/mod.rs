@@ -47,7 +47,7 @@ pub enum Activity {
 }
 
 /// How an activity engages the driver. After an active one, the paper's drivers took over more slowly.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
     /// They only take things in.

@@ -3,16 +3,15 @@
 use std::fmt;
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::Evidence;
-use super::timers::Spell;
+use super::moment::Moment;
 
 /// A score that only touches ready is no reason to let go of the car.
-const STEADY_FOR: Duration = Duration::from_millis(300);
+const STEADY_S: f32 = 0.3;
 
 /// What the car should do about its take-over request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Advice {
     /// For 300 ms the driver has been ready, with their eyes known to be open and a hand known to
@@ -33,25 +32,28 @@ impl fmt::Display for Advice {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Request {
     time: Duration,
-    fit: Spell,
+    fit_since: Option<Duration>,
     given_up: bool,
 }
 
 impl Request {
     pub(super) fn at(time: Duration) -> Self {
-        Self { time, fit: Spell::default(), given_up: false }
+        Self { time, fit_since: None, given_up: false }
     }
 
-    pub(super) fn advise(&mut self, evidence: &Evidence, allowed: Duration) -> Advice {
-        let fit =
-            evidence.ready && evidence.eyes_shut == Some(false) && evidence.hands_on_wheel == Some(true);
-        self.fit.observe(evidence.time, Some(fit), Duration::ZERO);
-        let fit = self.fit.length(evidence.time).is_some_and(|length| length >= STEADY_FOR);
-        self.given_up |= !fit && evidence.time.saturating_sub(self.time) >= allowed;
-        match (self.given_up, fit) {
+    /// `None` before the request's time.
+    pub(super) fn advise(&mut self, moment: &Moment) -> Option<Advice> {
+        let evidence = Some(moment.evidence).filter(|_| moment.time >= self.time)?;
+        let is_fit = evidence.ready
+            && moment.driver.eyes_shut.value == Some(false)
+            && evidence.hands_on_wheel == Some(true);
+        moment.time_while(is_fit, &mut self.fit_since);
+        let is_steady = moment.has_passed(self.fit_since, STEADY_S);
+        self.given_up |= !is_steady && moment.has_passed(Some(self.time), moment.common.takeover_s);
+        Some(match (self.given_up, is_steady) {
             (true, _) => Advice::MinimumRiskManoeuvre,
             (false, true) => Advice::HandOver,
             (false, false) => Advice::Wait,
-        }
+        })
     }
 }

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::BACK_ON_ROAD;
-use super::timers::Spell;
 use crate::activity::Activity;
+use crate::driver::DriverState;
 
 /// After this long with no sign of an activity, the driver has left it.
 const LEFT_AFTER: Duration = Duration::from_secs(5);
@@ -33,8 +32,7 @@ pub struct RoadChecks {
     current: Option<(Activity, Duration)>,
     /// When the driver last looked at the road, or else took up the activity.
     checked: Duration,
-    looking: Spell,
-    counted: bool,
+    was_looking: bool,
     totals: BTreeMap<Activity, Engagement>,
 }
 
@@ -44,29 +42,27 @@ impl RoadChecks {
         &self.totals
     }
 
-    /// Returns whether a check has just become long enough to count.
-    pub(super) fn observe(&mut self, time: Duration, activity: Option<Activity>, attentive: bool) -> bool {
+    /// Returns whether the eyes have just come back to the road.
+    pub(super) fn observe(&mut self, time: Duration, driver: &DriverState) -> bool {
+        let (activity, looks) = (driver.activity.value, driver.eyes_off_road.value == Some(false));
         self.current.take_if(|(_, seen)| time - *seen > LEFT_AFTER || activity == Some(Activity::Driving));
+        // A driver who takes something up while looking ahead has not looked back.
+        let checked = self.current.filter(|_| looks && !self.was_looking);
+        checked.inspect(|(activity, _)| self.totals.entry(*activity).or_default().checks += 1);
+        self.was_looking = looks;
+
         if let Some(activity) = activity.filter(|activity| !activity.is_driving_related()) {
             match self.current.replace((activity, time)) {
                 Some((before, seen)) => self.totals.entry(before).or_default().time += time - seen,
-                // A driver who takes something up while looking ahead has not looked back.
-                None => (self.checked, self.counted) = (time, attentive),
+                None => self.checked = time,
             }
         }
-
-        self.looking.observe(time, Some(attentive), BACK_ON_ROAD);
-        let looks = self.looking.length(time).is_some_and(|length| attentive && length >= BACK_ON_ROAD);
-        let is_new = looks && !self.counted;
-        self.counted = (self.counted || looks) && self.looking.length(time).is_some();
-        self.checked = if looks { time } else { self.checked };
-        self.current
-            .filter(|_| is_new)
-            .inspect(|(activity, _)| self.totals.entry(*activity).or_default().checks += 1)
-            .is_some()
+        self.checked = if looks && driver.eyes_shut.value != Some(true) { time } else { self.checked };
+        checked.is_some()
     }
 
-    pub(super) fn unchecked_for(&self, time: Duration) -> Option<Duration> {
-        self.current.map(|_| time - self.checked)
+    /// When the driver last looked at the road, if they are busy with an activity.
+    pub(super) fn unchecked_since(&self) -> Option<Duration> {
+        self.current.map(|_| self.checked)
     }
 }

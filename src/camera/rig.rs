@@ -45,8 +45,13 @@ impl Camera {
 
     /// A frame turned, mirrored and cropped. Observations are in the pixels of this picture.
     pub fn upright(&self, frame: &Frame) -> Result<Picture> {
-        let turned = frame.to_picture().rotated(self.rotation);
-        let picture = if self.mirror { turned.mirrored() } else { turned };
+        self.picture(frame, false)
+    }
+
+    /// The upright picture or its mirror image. Turns and mirrorings are added up, and each done once.
+    fn picture(&self, frame: &Frame, mirror_image: bool) -> Result<Picture> {
+        let turned = frame.with_rotation(frame.rotation().then(self.rotation)).to_picture();
+        let picture = if self.mirror == mirror_image { turned } else { turned.mirrored() };
         let Some(crop) = self.crop else { return Ok(picture) };
         let (width, height) = picture.size();
         let outside = || {
@@ -55,7 +60,7 @@ impl Camera {
                 <[f32; 4]>::from(crop)
             ))
         };
-        picture.cropped(&crop).ok_or_else(outside)
+        picture.cropped(&if mirror_image { crop.mirrored(width as f32) } else { crop }).ok_or_else(outside)
     }
 
     fn check(&self, view: View) -> Result<()> {
@@ -156,6 +161,17 @@ impl Rig {
     /// The text of a rig file.
     pub fn to_toml(&self) -> Result<String> {
         toml::to_string(self).map_err(|error| Error::Invalid(error.to_string()))
+    }
+
+    /// Whether pictures are mirrored for the networks. They all see a left-hand-drive car, so a
+    /// mirrored car gets exactly the same score.
+    pub(crate) fn is_mirrored(&self) -> bool {
+        self.driver_side == Some(Side::Right)
+    }
+
+    /// A camera's frame as the networks see it.
+    pub(crate) fn left_hand_picture(&self, view: View, frame: &Frame) -> Result<Picture> {
+        self.cameras[view].ok_or(Error::NoSuchCamera(view))?.picture(frame, self.is_mirrored())
     }
 
     pub(crate) fn check(&self) -> Result<()> {

@@ -11,6 +11,8 @@ pub struct Tick(pub u64);
 impl Tick {
     /// From one tick to the next.
     pub const PERIOD: Duration = Duration::from_millis(100);
+    /// The same in seconds.
+    pub(crate) const SECONDS: f32 = 0.1;
     /// A frame this early still counts for a tick, so that jitter and rounding do not skip one.
     const EARLY: Duration = Duration::from_millis(20);
 
@@ -32,9 +34,32 @@ impl Tick {
         Self(self.0.saturating_sub(count as u64))
     }
 
+    /// The time from an earlier tick, or 0 from a later one. It equals the literal with the same decimals.
+    pub(crate) fn seconds_since(self, earlier: Self) -> f32 {
+        self.0.saturating_sub(earlier.0) as f32 / 10.0
+    }
+
     /// The tick after.
     #[must_use]
     pub fn next(self) -> Self {
         Self(self.0.saturating_add(1))
+    }
+}
+
+/// A time as its seconds, for serde.
+pub(crate) mod seconds {
+    use std::time::Duration;
+
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub(crate) fn serialize<S: Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+        // Whole milliseconds over a thousand print as the decimal that they are.
+        serializer.serialize_f64(time.as_millis() as f64 / 1000.0)
+    }
+
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+        let time = Duration::try_from_secs_f64(f64::deserialize(deserializer)?).map_err(D::Error::custom)?;
+        Ok(Duration::from_millis((time.as_secs_f64() * 1000.0).round() as u64))
     }
 }

@@ -6,16 +6,17 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Architecture, Network, Readiness};
+use super::{Architecture, Network, Readiness, checksum, thresholds};
 use crate::checkpoint::{self, Checkpoint, Tensors};
 use crate::error::in_file;
-use crate::perception::{Label, YoloLayout};
+use crate::networks::{Label, YoloLayout};
 use crate::readiness::WIDTH;
 use crate::{Error, Result};
 
 /// The key of the description in the file's metadata.
 const KEY: &str = "drivernet";
-const FORMAT: u32 = 1;
+/// Format 1 has no checksum, and leaves each network its usual thresholds.
+const FORMAT: u32 = 2;
 
 /// A job that a network can have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -28,7 +29,9 @@ pub enum Role {
     Face,
     /// Estimates the angles of a head.
     Head,
-    /// Finds open and shut eyes in a face.
+    /// Finds a face's landmarks, and follows them from frame to frame.
+    Landmarks,
+    /// Tells open eyes from shut ones.
     Eyes,
     /// Finds hands. Those that it misses are placed at the wrists.
     Hands,
@@ -36,6 +39,8 @@ pub enum Role {
     Wheel,
     /// Finds phones, tablets, drinks and books.
     Objects,
+    /// Says what the driver is busy with, such as a phone.
+    Behaviours,
     /// Encodes frames for the Context Block.
     Encoder,
     /// Scores a window.
@@ -48,21 +53,7 @@ pub enum Role {
 
 impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(
-            [
-                "pose",
-                "face",
-                "head",
-                "eyes",
-                "hands",
-                "wheel",
-                "objects",
-                "encoder",
-                "readiness",
-                "activity",
-                "two_feed",
-            ][*self as usize],
-        )
+        self.serialize(f)
     }
 }
 
@@ -79,8 +70,11 @@ impl Role {
             ),
             Self::Face => (matches!(architecture, Architecture::Yunet), "YuNet"),
             Self::Head => (matches!(architecture, Architecture::Tddfa(_)), "3DDFA"),
+            Self::Landmarks => (matches!(architecture, Architecture::FaceMesh), "Face Mesh V2"),
+            Self::Behaviours => (matches!(architecture, Architecture::EfficientNet(_)), "an EfficientNet"),
             Self::Eyes => (
-                finds(|label| *label == Label::OpenEye) && finds(|label| *label == Label::ShutEye),
+                matches!(architecture, Architecture::EyeNet)
+                    || (finds(|label| *label == Label::OpenEye) && finds(|label| *label == Label::ShutEye)),
                 "a YOLO with classes of open and of shut eyes",
             ),
             Self::Hands => (finds(|label| matches!(label, Label::Hand(_))), "a YOLO with a class of hands"),
@@ -150,12 +144,18 @@ impl Bundle {
         })?;
         let Versioned::<serde_json::Value> { format, contents } =
             serde_json::from_str(description).map_err(Error::damaged)?;
-        if format != FORMAT {
+        if !(1..=FORMAT).contains(&format) {
             return Err(Error::Unsupported(format!(
-                "this bundle has format {format}, and this version of drivernet reads {FORMAT}"
+                "this bundle has format {format}, and this version of drivernet reads up to {FORMAT}"
             )));
         }
+        if format > 1 || contents.get("checksum").is_some() {
+            checksum::verify(description, &checkpoint.tensors)?;
+        }
         let mut bundle: Self = serde_json::from_value(contents).map_err(Error::damaged)?;
+        for network in bundle.networks.values_mut() {
+            thresholds::complete(&mut network.thresholds, &network.architecture)?;
+        }
         for (name, tensor) in checkpoint.tensors {
             let owner = name
                 .split_once('/')
@@ -184,7 +184,7 @@ impl Bundle {
         }
         let description = serde_json::to_string(&Versioned { format: FORMAT, contents: self })
             .map_err(std::io::Error::from)?;
-        checkpoint::write(path.as_ref(), &tensors, (KEY, description))
+        checkpoint::write(path.as_ref(), &tensors, (KEY, checksum::added(&description, &tensors)))
     }
 
     /// Gives one role to a network, and leaves every other role as it is.

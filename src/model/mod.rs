@@ -1,10 +1,12 @@
 //! Bundles of networks, and the model that runs one.
 
 mod bundle;
+mod checksum;
 mod network;
 mod readiness;
+mod thresholds;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -16,12 +18,11 @@ pub use self::bundle::{Bundle, Role};
 use self::network::Loaded;
 pub use self::network::{Architecture, Network};
 pub use self::readiness::{Calibration, Readiness};
-use crate::activity::{LightRecogniser, TwoFeed};
+use crate::activity::TwoFeed;
 use crate::encoder::ResNet3d;
 use crate::error::in_file;
 use crate::kernels::{Precision, shared_between_threads};
 use crate::nn::Loader;
-use crate::perception::Observer;
 use crate::readiness::DriverNet;
 use crate::{Error, Result, View};
 
@@ -35,10 +36,7 @@ struct Networks {
     bundle: Bundle,
     device: Device,
     precision: Precision,
-    observer: Observer,
-    encoder: Option<Arc<ResNet3d>>,
-    scorer: Option<Arc<DriverNet>>,
-    recogniser: Option<Arc<LightRecogniser>>,
+    loaded: BTreeMap<Role, Loaded>,
 }
 
 impl Model {
@@ -67,26 +65,12 @@ impl Model {
     /// The same, with its convolutions in another precision.
     pub fn with_precision(bundle: Bundle, device: &Device, precision: Precision) -> Result<Self> {
         let device = shared_between_threads(device)?;
-        let (mut observer, mut encoder, mut scorer, mut recogniser) = (Observer::default(), None, None, None);
+        let mut loaded = BTreeMap::new();
         for (_, network, roles) in bundle.networks().filter(|(.., roles)| roles != &[Role::TwoFeed]) {
-            let loaded = network.load(&device, precision)?;
-            for role in roles {
-                match (role, loaded.clone()) {
-                    (Role::Pose, Loaded::Finder(network)) => observer.pose = Some(network),
-                    (Role::Eyes, Loaded::Finder(network)) => observer.eyes = Some(network),
-                    (Role::Hands, Loaded::Finder(network)) => observer.hands = Some(network),
-                    (Role::Wheel, Loaded::Finder(network)) => observer.wheel = Some(network),
-                    (_, Loaded::Finder(network)) => observer.objects = Some(network),
-                    (_, Loaded::Yunet(network)) => observer.face = Some(network),
-                    (_, Loaded::Tddfa(network)) => observer.head = Some(network),
-                    (_, Loaded::Resnet3d(network)) => encoder = Some(network),
-                    (_, Loaded::DriverNet(network)) => scorer = Some(network),
-                    (_, Loaded::Recogniser(network)) => recogniser = Some(network),
-                    (_, Loaded::Unused) => {}
-                }
-            }
+            let network = network.load(&device, precision)?;
+            loaded.extend(roles.into_iter().map(|role| (role, network.clone())));
         }
-        Ok(Self(Arc::new(Networks { bundle, device, precision, observer, encoder, scorer, recogniser })))
+        Ok(Self(Arc::new(Networks { bundle, device, precision, loaded })))
     }
 
     /// What the model was built from.
@@ -117,34 +101,46 @@ impl Model {
         format!("{:x}", hash.finalize())
     }
 
-    /// The networks that look at pictures, or why they cannot find a driver.
-    pub(crate) fn observer(&self) -> Result<&Observer> {
-        let observer = &self.0.observer;
-        if observer.pose.is_none() && observer.face.is_none() && observer.hands.is_none() {
-            return Err(Error::UnfitModel(
-                "this model has no detectors; add yours with `drivernet pack --pose FILE --objects FILE \
-                 --face FILE --head FILE -o BUNDLE`, and give that bundle as the model"
-                    .into(),
-            ));
+    /// The network that has a role, if it is a `T`.
+    pub(crate) fn network<T: 'static>(&self, role: Role) -> Option<&T> {
+        self.0.loaded.get(&role)?.downcast_ref()
+    }
+
+    pub(crate) fn has(&self, role: Role) -> bool {
+        self.0.loaded.contains_key(&role)
+    }
+
+    /// Some thresholds of the network that has a role.
+    pub(crate) fn thresholds<const N: usize>(&self, role: Role, names: [&str; N]) -> Result<[f32; N]> {
+        let mut values = [0.0; N];
+        for (value, name) in values.iter_mut().zip(names) {
+            let found = self.bundle().network(role).and_then(|network| network.thresholds.get(name));
+            *value = *found
+                .ok_or_else(|| Error::UnfitModel(format!("the {role} network has no threshold {name:?}")))?;
         }
-        Ok(observer)
+        Ok(values)
+    }
+
+    /// Fails if no network could find a driver.
+    pub(crate) fn check_detectors(&self) -> Result<()> {
+        if [Role::Pose, Role::Face, Role::Hands].into_iter().any(|role| self.has(role)) {
+            return Ok(());
+        }
+        Err(Error::UnfitModel(
+            "this model has no detectors; add yours with `drivernet pack --pose FILE --objects FILE \
+             --face FILE --head FILE -o BUNDLE`, and give that bundle as the model"
+                .into(),
+        ))
     }
 
     pub(crate) fn encoder(&self) -> Option<&ResNet3d> {
-        self.0.encoder.as_deref()
-    }
-
-    pub(crate) fn recogniser(&self) -> Option<Arc<LightRecogniser>> {
-        self.0.recogniser.clone()
+        self.network(Role::Encoder)
     }
 
     /// The Driver-Net, or why it must not score these cameras.
-    pub(crate) fn scorer(
-        &self,
-        views: impl IntoIterator<Item = View>,
-    ) -> Result<(Arc<DriverNet>, Calibration)> {
+    pub(crate) fn scorer(&self, views: impl IntoIterator<Item = View>) -> Result<(&DriverNet, Calibration)> {
         let unfit = |why: &str| Err(Error::UnfitModel(format!("{why}; `drivernet train` fits one")));
-        let (Some(scorer), Some(record)) = (&self.0.scorer, self.bundle().readiness()) else {
+        let (Some(scorer), Some(record)) = (self.network(Role::Readiness), self.bundle().readiness()) else {
             return unfit("this model has no network that scores readiness");
         };
         let views: BTreeSet<_> = views.into_iter().collect();
@@ -161,7 +157,7 @@ impl Model {
         if record.encoder != self.bundle().network(Role::Encoder).map(Network::digest) {
             return unfit("this model has no Context Block that was trained on its encoder");
         }
-        Ok((scorer.clone(), record.calibration))
+        Ok((scorer, record.calibration))
     }
 }
 

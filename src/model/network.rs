@@ -1,24 +1,25 @@
 //! One network of a bundle: what it is, where it came from, and its tensors.
 
+use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
 use candle_core::Device;
-use safetensors::View as _;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use super::Readiness;
+use super::thresholds::{self, Thresholds};
+use super::{Readiness, checksum};
 use crate::activity::{LightRecogniser, TwoFeed};
 use crate::checkpoint::{Checkpoint, Tensors};
 use crate::encoder::{ResNet3d, ResNet3dConfig};
 use crate::error::in_file;
 use crate::kernels::Precision;
-use crate::nn::{Loader, Params};
-use crate::perception::{
-    CabinDetector, CabinLayout, CabinPose, Finder, Label, Tddfa, TddfaWidth, Yolo, YoloLayout, YuNet,
+use crate::networks::{
+    CabinDetector, CabinLayout, CabinPose, Detector, EfficientNet, EyeNet, FaceMesh, Label, Tddfa,
+    TddfaWidth, Yolo, YoloLayout, YuNet,
 };
+use crate::nn::{Loader, Params};
 use crate::readiness::DriverNet;
 use crate::{Error, Result};
 
@@ -37,6 +38,12 @@ pub enum Architecture {
     Yunet,
     /// 3DDFA_V2.
     Tddfa(TddfaWidth),
+    /// Face Mesh V2, with the landmarks that the eyes and the mouth are read by.
+    FaceMesh,
+    /// This project's network for one eye.
+    EyeNet,
+    /// EfficientNet-B0 as a classifier, and the names of its classes.
+    EfficientNet(Vec<String>),
     /// ResNet-18-3D.
     Resnet3d(ResNet3dConfig),
     /// A trained Driver-Net.
@@ -57,6 +64,9 @@ impl Architecture {
             Self::Yunet => "yunet_s".into(),
             Self::Tddfa(TddfaWidth::Mb05) => "3ddfa_v2-mb05".into(),
             Self::Tddfa(TddfaWidth::Mb1) => "3ddfa_v2-mb1".into(),
+            Self::FaceMesh => "face-mesh".into(),
+            Self::EyeNet => "eye-net".into(),
+            Self::EfficientNet(_) => "efficientnet-b0".into(),
             Self::Resnet3d(config) => {
                 format!("{}{}", config.name(), if config.causal { "-encoder" } else { "" })
             }
@@ -99,38 +109,27 @@ impl Architecture {
     fn load(&self, params: &Params) -> Result<Loaded> {
         Ok(match self {
             Self::Yolo(layout, labels) => {
-                Loaded::Finder(Finder::Yolo(Yolo::load(params, layout)?, labels.clone()).into())
+                Arc::new(Detector::Yolo(Yolo::load(params, layout)?, labels.clone()))
             }
-            Self::CabinPose(layout) => {
-                Loaded::Finder(Finder::Joints(CabinPose::load(params, layout)?).into())
+            Self::CabinPose(layout) => Arc::new(CabinPose::load(params, layout)?),
+            Self::CabinDetector(layout, labels) => {
+                Arc::new(Detector::Cabin(CabinDetector::load(params, layout, labels.len())?, labels.clone()))
             }
-            Self::CabinDetector(layout, labels) => Loaded::Finder(
-                Finder::Boxes(CabinDetector::load(params, layout, labels.len())?, labels.clone()).into(),
-            ),
-            Self::Yunet => Loaded::Yunet(YuNet::load(params)?.into()),
-            Self::Tddfa(width) => Loaded::Tddfa(Tddfa::load(params, *width)?.into()),
-            Self::Resnet3d(config) => Loaded::Resnet3d(ResNet3d::load(params, config)?.into()),
-            Self::LightRecogniser(_) => Loaded::Recogniser(LightRecogniser::load(params)?.into()),
-            Self::TwoFeed(config, _) => TwoFeed::load(params, config).map(|_| Loaded::Unused)?,
-            Self::DriverNet(readiness) => {
-                Loaded::DriverNet(DriverNet::load(params, readiness.variant)?.into())
-            }
+            Self::Yunet => Arc::new(YuNet::load(params)?),
+            Self::Tddfa(width) => Arc::new(Tddfa::load(params, *width)?),
+            Self::FaceMesh => Arc::new(FaceMesh::load(params)?),
+            Self::EyeNet => Arc::new(EyeNet::load(params)?),
+            Self::EfficientNet(classes) => Arc::new(EfficientNet::load(params, classes.len())?),
+            Self::Resnet3d(config) => Arc::new(ResNet3d::load(params, config)?),
+            Self::LightRecogniser(_) => Arc::new(LightRecogniser::load(params)?),
+            Self::TwoFeed(config, _) => Arc::new(TwoFeed::load(params, config)?),
+            Self::DriverNet(readiness) => Arc::new(DriverNet::load(params, readiness.variant)?),
         })
     }
 }
 
-/// A network that is ready to run.
-#[derive(Clone)]
-pub(super) enum Loaded {
-    Finder(Arc<Finder>),
-    Yunet(Arc<YuNet>),
-    Tddfa(Arc<Tddfa>),
-    Resnet3d(Arc<ResNet3d>),
-    DriverNet(Arc<DriverNet>),
-    Recogniser(Arc<LightRecogniser>),
-    /// It fits its tensors, but no monitor runs it.
-    Unused,
-}
+/// A network that is ready to run. Whoever uses a role asks for the type that it can read.
+pub(super) type Loaded = Arc<dyn Any + Send + Sync>;
 
 /// A network's description and tensors, which are known to fit each other.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -144,6 +143,9 @@ pub struct Network {
     pub origin: String,
     /// What its file states, or else the terms of its architecture's authors.
     pub licence: String,
+    /// What its outputs are compared with, by name. They belong to these weights.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub thresholds: BTreeMap<String, f32>,
     #[serde(skip)]
     pub(crate) tensors: Tensors,
 }
@@ -183,7 +185,16 @@ impl Network {
     fn from_loader(architecture: Architecture, loader: Loader, origin: &str) -> Result<Self> {
         architecture.load(&loader.root())?;
         let (parameters, licence) = (loader.parameters(), architecture.upstream_licence().to_owned());
-        Ok(Self { architecture, parameters, origin: origin.to_owned(), licence, tensors: loader.finish()? })
+        let mut thresholds = Thresholds::new();
+        thresholds::complete(&mut thresholds, &architecture)?;
+        Ok(Self {
+            architecture,
+            parameters,
+            origin: origin.to_owned(),
+            licence,
+            thresholds,
+            tensors: loader.finish()?,
+        })
     }
 
     /// Its weights, by name.
@@ -229,11 +240,8 @@ impl Network {
 
     /// A hash of everything that decides the network's output.
     pub fn digest(&self) -> String {
-        let mut hash = Sha256::new_with_prefix(serde_json::to_vec(&self.architecture).unwrap_or_default());
-        for (name, tensor) in &self.tensors {
-            hash.update(name);
-            hash.update(tensor.data());
-        }
-        format!("{:x}", hash.finalize())
+        let mut settings = serde_json::to_string(&self.architecture).unwrap_or_default();
+        settings.extend(self.thresholds.iter().map(|(name, value)| format!(" {name} {value}")));
+        checksum::of(settings, &self.tensors)
     }
 }

@@ -15,6 +15,58 @@ pub struct HeadAngles {
     pub roll: f32,
 }
 
+/// Where something points, in degrees, with the signs of [`HeadAngles`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Direction {
+    /// Positive is to the picture's left, which is the right of a driver who faces the camera.
+    pub yaw: f32,
+    /// Positive is down.
+    pub pitch: f32,
+}
+
+impl Direction {
+    /// Of a unit vector with x to the picture's right, y up and z towards the camera.
+    pub(crate) fn of([x, y, z]: [f32; 3]) -> Self {
+        Self { yaw: (-x).atan2(z).to_degrees(), pitch: (-y).clamp(-1.0, 1.0).asin().to_degrees() }
+    }
+
+    /// The unit vector that [`Direction::of`] takes.
+    pub(crate) fn vector(self) -> [f32; 3] {
+        let [(sy, cy), (sp, cp)] = [self.yaw, self.pitch].map(|angle| angle.to_radians().sin_cos());
+        [-sy * cp, -sp, cy * cp]
+    }
+
+    /// As a camera straight ahead of a head at `neutral` would see it.
+    pub(crate) fn relative_to(self, neutral: HeadAngles) -> Self {
+        let along = |axis: [f32; 3]| axis.iter().zip(self.vector()).map(|(a, b)| a * b).sum();
+        Self::of(neutral.axes().map(along))
+    }
+
+    /// `share` of the way to another.
+    pub(crate) fn towards(self, other: Self, share: f32) -> Self {
+        Self {
+            yaw: self.yaw + share * (other.yaw - self.yaw),
+            pitch: self.pitch + share * (other.pitch - self.pitch),
+        }
+    }
+}
+
+impl std::ops::Add for Direction {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { yaw: self.yaw + other.yaw, pitch: self.pitch + other.pitch }
+    }
+}
+
+impl std::ops::Sub for Direction {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self { yaw: self.yaw - other.yaw, pitch: self.pitch - other.pitch }
+    }
+}
+
 /// Rows of a rotation, with x to the picture's right, y up and z towards the camera.
 type Matrix = [[f32; 3]; 3];
 
@@ -57,6 +109,16 @@ impl HeadAngles {
         let (head, neutral) = (self.matrix(), neutral.matrix());
         [0, 1, 2]
             .map(|axis| [0, 1, 2].map(|along| (0..3).map(|row| head[row][axis] * neutral[row][along]).sum()))
+    }
+
+    /// Where the nose points.
+    pub(crate) fn direction(self) -> Direction {
+        Direction::of(self.axes()[2])
+    }
+
+    /// The angle between where two heads point, in degrees.
+    pub(crate) fn degrees_from(self, other: Self) -> f32 {
+        self.axes_from(other)[2][2].clamp(-1.0, 1.0).acos().to_degrees()
     }
 
     /// The head in the mirror image.

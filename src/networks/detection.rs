@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::frame::{Placement, Point, Rect};
+use crate::frame::{Picture, Placement, Point, Rect};
 
 /// Suppression takes time in the square of this, and no scene has more.
 const MAX_CANDIDATES: usize = 3000;
@@ -77,7 +77,13 @@ pub(crate) fn suppress(mut candidates: Vec<Detection>, overlap: f32) -> Vec<Dete
     kept
 }
 
-pub(super) fn sigmoid(x: f32) -> f32 {
+/// Moves detections from a network's input to the picture, and clips them to it.
+pub(super) fn in_picture(found: Vec<Detection>, placement: &Placement, picture: &Picture) -> Vec<Detection> {
+    let placed = found.into_iter().map(|found| found.placed(placement));
+    placed.map(|found| Detection { rect: found.rect.clipped(&picture.bounds()), ..found }).collect()
+}
+
+pub(crate) fn sigmoid(x: f32) -> f32 {
     1.0 / (1.0 + (-x).exp())
 }
 

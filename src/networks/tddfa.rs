@@ -6,6 +6,7 @@ use candle_core::{Device, Tensor};
 use serde::{Deserialize, Serialize};
 
 use super::HeadAngles;
+use super::crops::{Map, OnCrops};
 use crate::checkpoint::Checkpoint;
 use crate::error::in_file;
 use crate::frame::{Normalisation, Picture, Placement, Point, Rect};
@@ -124,22 +125,42 @@ impl Tddfa {
 
     /// The angles of the head whose face a detector found in this box.
     pub fn estimate(&self, picture: &Picture, face: &Rect) -> Result<HeadAngles> {
-        let size = (face.width() + face.height()) / 2.0;
-        let side = (1.58 * size).trunc();
-        let square = Rect::around(face.centre() + Point::new(0.0, 0.14 * size), side, side);
-        self.estimate_in(picture, <[f32; 4]>::from(square).map(f32::round_ties_even).into())
+        self.estimate_in(picture, Self::around(face))
     }
 
     /// The angles of the head that fills `crop` as the network expects.
     pub fn estimate_in(&self, picture: &Picture, crop: Rect) -> Result<HeadAngles> {
-        let input = picture.to_tensor(&Placement::stretched(crop, (SIDE, SIDE)), &PIXELS, &self.device)?;
-        let output = self.forward(&input)?.flatten_all()?.to_vec1::<f32>()?;
+        self.on_crop(picture, crop)
+    }
+
+    /// The authors' crop for a detector's box.
+    pub(crate) fn around(face: &Rect) -> Rect {
+        let size = (face.width() + face.height()) / 2.0;
+        let side = (1.58 * size).trunc();
+        let square = Rect::around(face.centre() + Point::new(0.0, 0.14 * size), side, side);
+        <[f32; 4]>::from(square).map(f32::round_ties_even).into()
+    }
+}
+
+impl OnCrops for Tddfa {
+    type Crop = Rect;
+    type Found = HeadAngles;
+
+    fn inputs(&self, picture: &Picture, crop: &Rect) -> Result<Vec<Tensor>> {
+        Ok(vec![picture.to_tensor(&Placement::stretched(*crop, (SIDE, SIDE)), &PIXELS, &self.device)?])
+    }
+
+    fn outputs(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        Ok(vec![self.forward(&inputs[0])?])
+    }
+
+    fn decode(&self, _: &Picture, _: &Rect, outputs: &[Map]) -> HeadAngles {
         let [first, second] = [0, 1].map(|row| {
             [0, 1, 2].map(|column| {
                 let (mean, deviation) = ROTATION_STATISTICS[row][column];
-                output[4 * row + column] * deviation + mean
+                outputs[0].values[4 * row + column] * deviation + mean
             })
         });
-        Ok(HeadAngles::from_rows(first, second))
+        HeadAngles::from_rows(first, second)
     }
 }

@@ -4,13 +4,14 @@ use std::path::Path;
 
 use candle_core::{DType, Device, Tensor};
 
+use super::crops::{Map, OnCrops};
 use super::detection::{Detection, Keypoint, sigmoid, suppress};
 use crate::Result;
 use crate::checkpoint::Checkpoint;
 use crate::error::in_file;
 use crate::frame::{Normalisation, Picture, Placement, Point, Rect};
-use crate::kernels::{Activation, Geometry, computing_on, max_pool};
-use crate::nn::{Conv, ConvSpec, Loader, Norm, Params, download, upsample};
+use crate::kernels::{Activation, Geometry, add, computing_on, max_pool};
+use crate::nn::{Conv, ConvSpec, Loader, Norm, Params, upsample};
 use crate::opaque::opaque_debug;
 
 const STRIDES: [usize; 3] = [8, 16, 32];
@@ -141,7 +142,8 @@ impl YuNet {
 
             let (mut maps, mut coarser) = (Vec::new(), None);
             for (level, feature) in self.levels.iter().rev().zip(features.into_iter().rev()) {
-                let merged = coarser.map_or(Ok(feature.clone()), |coarser| upsample(&coarser)? + feature)?;
+                let merged =
+                    coarser.map_or(Ok(feature.clone()), |coarser| add(&upsample(&coarser)?, &feature))?;
                 let x = level.lateral.forward(&merged)?;
                 let map = |unit: &Unit| Ok::<_, crate::Error>(unit.forward(&x)?.to_dtype(DType::F32)?);
                 maps.push(YuNetMaps {
@@ -165,25 +167,48 @@ impl YuNet {
     /// The same with the picture's longer side scaled down to `side`, which is quicker and misses
     /// small faces.
     pub fn detect_at(&self, picture: &Picture, side: usize) -> Result<Vec<Detection>> {
-        let (width, height) = picture.size();
-        self.detect_in(picture, picture.bounds(), width.max(height).min(side))
+        self.on_crop(picture, Self::whole(picture, side))
     }
 
     /// The faces in a region, which may reach outside the picture, with its longer side scaled to `side`.
     pub fn detect_in(&self, picture: &Picture, region: Rect, side: usize) -> Result<Vec<Detection>> {
-        let placement = Placement::padded(region, side, 32);
-        let maps = self.forward(&picture.to_tensor(&placement, &PIXELS, &self.device)?)?;
-        let parts = maps.into_iter().flat_map(|maps| [maps.class, maps.object, maps.rect, maps.landmarks]);
+        self.on_crop(picture, Self::region(region, side))
+    }
+
+    pub(crate) fn whole(picture: &Picture, side: usize) -> Placement {
+        let (width, height) = picture.size();
+        Self::region(picture.bounds(), width.max(height).min(side))
+    }
+
+    pub(crate) fn region(region: Rect, side: usize) -> Placement {
+        Placement::padded(region, side, 32)
+    }
+}
+
+impl OnCrops for YuNet {
+    type Crop = Placement;
+    type Found = Vec<Detection>;
+
+    fn inputs(&self, picture: &Picture, crop: &Placement) -> Result<Vec<Tensor>> {
+        Ok(vec![picture.to_tensor(crop, &PIXELS, &self.device)?])
+    }
+
+    fn outputs(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        let maps = self.forward(&inputs[0])?.into_iter();
+        Ok(maps.flat_map(|maps| [maps.class, maps.object, maps.rect, maps.landmarks]).collect())
+    }
+
+    fn decode(&self, _: &Picture, crop: &Placement, outputs: &[Map]) -> Vec<Detection> {
         let mut faces = Vec::new();
-        for (maps, stride) in download(&parts.collect::<Vec<_>>())?.as_chunks().0.iter().zip(STRIDES) {
-            decode(maps, placement.size.0 / stride, stride as f32, &mut faces);
+        for (maps, stride) in outputs.as_chunks::<4>().0.iter().zip(STRIDES) {
+            decode(maps.each_ref().map(|map| map.values), crop.size.0 / stride, stride as f32, &mut faces);
         }
-        Ok(suppress(faces, MAX_OVERLAP).into_iter().map(|face| face.placed(&placement)).collect())
+        suppress(faces, MAX_OVERLAP).into_iter().map(|face| face.placed(crop)).collect()
     }
 }
 
 fn decode(
-    [classes, objects, rects, landmarks]: &[Vec<f32>; 4],
+    [classes, objects, rects, landmarks]: [&[f32]; 4],
     columns: usize,
     stride: f32,
     faces: &mut Vec<Detection>,

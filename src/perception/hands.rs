@@ -1,24 +1,84 @@
-//! The driver's hands, what they hold, and whether they are on the wheel.
+//! The driver's hands, the wheel, and whether the one is on the other.
 
-use super::occupant::Occupant;
-use super::{Hand, Pose};
-use crate::frame::{Point, Rect};
-use crate::{Side, View};
+use serde::{Deserialize, Serialize};
+
+use super::occupants::Occupant;
+use super::scene::{Scene, ask};
+use super::{Pose, Presence};
+use crate::frame::Rect;
+use crate::model::Role;
+use crate::networks::{Detection, Detector, Label, Scope};
+use crate::{Model, PerView, Result, Side, View};
 
 /// Distances here are in head sizes, about 20 cm.
 const HAND_SIZE: f32 = 0.6;
-/// How far from a hand's middle the edge of what it holds can be.
-const GRIP: f32 = 0.35;
 /// How far from where its arm puts it a detected hand can be.
 const WRIST_TO_HAND: f32 = 1.5;
 /// How far past the rim the middle of a hand on it can be, in that hand's sizes.
 const REACH: f32 = 0.3;
-/// The side of the squares that are searched for objects.
-const SEARCH_SIZE: f32 = 3.0;
+
+/// One of the driver's hands.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hand {
+    /// Which.
+    pub side: Side,
+    /// Where.
+    #[serde(rename = "box")]
+    pub rect: Rect,
+    /// `None` if the wheel's place is not known.
+    pub on_wheel: Option<bool>,
+}
+
+/// A shoulder camera may see nothing of the driver but their hands.
+fn may_show_hands(scene: &Scene) -> bool {
+    scene.driver.is_some() || (scene.view == View::Shoulder && scene.others.is_empty())
+}
+
+pub(super) fn find(model: &Model, scenes: &mut [Scene]) -> Result<()> {
+    let [for_hands, for_wheel] = [Role::Hands, Role::Wheel].map(|role| model.network::<Detector>(role));
+    let mut found = PerView::<Vec<Detection>>::default();
+    if let Some(network) = for_hands {
+        let whole = |scene: &Scene| may_show_hands(scene).then_some(Scope::Whole);
+        ask(network, scenes, whole, |scene, own| found[scene.view] = Some(own.concat()))?;
+    }
+    if let Some(network) = for_wheel {
+        let [least] = model.thresholds(Role::Wheel, ["wheel"])?;
+        let keep = |scene: &mut Scene, found: &[Detection]| {
+            let wheel =
+                found.iter().find(|found| network.label(found) == Label::Wheel && found.score > least);
+            scene.seen.wheel = scene.seen.wheel.or(wheel.map(|wheel| wheel.rect));
+        };
+        if for_hands.is_some_and(|for_hands| std::ptr::eq(for_hands, network)) {
+            scenes.iter_mut().for_each(|scene| keep(scene, found[scene.view].as_deref().unwrap_or_default()));
+        } else {
+            let whole =
+                |scene: &Scene| (may_show_hands(scene) && scene.seen.wheel.is_none()).then_some(Scope::Whole);
+            ask(network, scenes, whole, |scene, own| keep(scene, &own.concat()))?;
+        }
+    }
+
+    let [at_wheel, loose] =
+        for_hands.map_or(Ok([1.0; 2]), |_| model.thresholds(Role::Hands, ["hand", "loose_hand"]))?;
+    for scene in scenes.iter_mut().filter(|scene| may_show_hands(scene)) {
+        let on_wheel = |rect: &Rect| scene.seen.wheel.map(|wheel| is_on_wheel(rect, &wheel));
+        let as_hand = |found: &Detection| {
+            let Label::Hand(side) = for_hands?.label(found) else { return None };
+            let least = if on_wheel(&found.rect) == Some(true) { at_wheel } else { loose };
+            (found.score > least).then_some((side, found.rect))
+        };
+        let detected: Vec<_> = found[scene.view].iter().flatten().filter_map(as_hand).collect();
+        let hands = of_driver(&detected, scene.view, scene.driver.as_ref(), &scene.others).into_iter();
+        scene.seen.hands = hands.map(|hand| Hand { on_wheel: on_wheel(&hand.rect), ..hand }).collect();
+        if scene.driver.is_none() && !scene.seen.hands.is_empty() {
+            scene.seen.driver = Presence::Present;
+        }
+    }
+    Ok(())
+}
 
 /// The driver's hands, given those that a detector found, the best first, each with the side that
 /// its class says. A hand that it missed is placed at the wrist.
-pub(super) fn of_driver(
+fn of_driver(
     found: &[(Option<Side>, Rect)],
     view: View,
     driver: Option<&Occupant>,
@@ -96,36 +156,10 @@ pub(super) fn is_on_wheel(hand: &Rect, wheel: &Rect) -> bool {
     (offset.x / (wheel.width() / 2.0 + reach)).hypot(offset.y / (wheel.height() / 2.0 + reach)) <= 1.0
 }
 
-fn off_the_wheel(hands: &[Hand]) -> impl Iterator<Item = &Hand> {
-    hands.iter().filter(|hand| hand.on_wheel != Some(true))
-}
-
-/// Squares that between them have the head, and each hand that could hold something, well inside.
-///
-/// A phone is a few pixels of a whole frame, where detectors miss it far more often than in a crop.
-pub(super) fn search_regions(head: &Rect, hands: &[Hand]) -> Vec<Rect> {
-    let side = SEARCH_SIZE * head.size();
-    let mut centres: Vec<Point> = Vec::new();
-    for point in [head.centre()].into_iter().chain(off_the_wheel(hands).map(|hand| hand.rect.centre())) {
-        if !centres.iter().any(|centre| centre.distance(point) < side / 4.0) {
-            centres.push(point);
-        }
-    }
-    centres.into_iter().map(|centre| Rect::around(centre, side, side)).collect()
-}
-
-/// Whether an object is in a hand, or against the head with the hand that holds it unseen.
-pub(super) fn is_held(object: &Rect, head: &Rect, hands: &[Hand]) -> bool {
-    let could_be_held = hands.len() < 2 || off_the_wheel(hands).next().is_some();
-    // Larger than anything that a hand holds, it is a screen of the car's.
-    object.size() < 2.5 * head.size()
-        && (off_the_wheel(hands).any(|hand| object.distance(hand.rect.centre()) < GRIP * head.size())
-            || (could_be_held && head.distance(object.centre()) < GRIP * head.size()))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::frame::Point;
     use crate::perception::Keypoint;
 
     fn square(x: f32, y: f32, size: f32) -> Rect {
@@ -167,20 +201,5 @@ mod tests {
             [places(&[]), places(&[900.0]), places(&[530.0]), places(&[530.0, 570.0])],
             [[100.0, 500.0], [100.0, 500.0], [100.0, 530.0], [100.0, 530.0]]
         );
-    }
-
-    #[test]
-    fn a_phone_is_held_in_a_hand_or_at_the_ear_but_not_in_a_mount() {
-        let driver = person(200.0, 400.0);
-        let mut hands = from_wrists(&driver.pose.unwrap(), 100.0);
-        assert!(is_held(&square(420.0, 380.0, 50.0), &driver.head, &hands));
-        assert!(is_held(&square(355.0, 110.0, 50.0), &driver.head, &hands));
-        assert!(!is_held(&square(520.0, 380.0, 50.0), &driver.head, &hands));
-        assert_eq!(search_regions(&driver.head, &hands).len(), 3);
-
-        let wheel = square(300.0, 450.0, 220.0);
-        hands.iter_mut().for_each(|hand| hand.on_wheel = Some(is_on_wheel(&hand.rect, &wheel)));
-        assert!(!is_held(&square(450.0, 380.0, 50.0), &driver.head, &hands));
-        assert_eq!(search_regions(&driver.head, &hands).len(), 1);
     }
 }

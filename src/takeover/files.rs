@@ -14,9 +14,13 @@ const NEEDED: [&str; 4] = ["time_s", "request", "driver_torque", "lateral_error_
 const MAX_FAULTS: usize = 20;
 
 /// Reads every row, and then fails with the faults of the first few bad ones.
-fn read_rows(table: &Table, mut read: impl FnMut(&Row) -> std::result::Result<(), String>) -> Result<()> {
+pub(crate) fn read_rows(
+    table: &Table,
+    time: Option<usize>,
+    mut read: impl FnMut(&Row) -> std::result::Result<(), String>,
+) -> Result<()> {
     let faults = table
-        .timed_rows(table.first_column(&["time_s"]))
+        .timed_rows(time)
         .filter_map(|row| Some(row.fault(row.check_width().and_then(|()| read(&row)).err()?)));
     let faults: Vec<_> = faults.take(MAX_FAULTS).collect();
     if faults.is_empty() { Ok(()) } else { Err(Error::Rows(faults)) }
@@ -35,7 +39,7 @@ pub fn read_log(path: impl AsRef<Path>) -> Result<(Vec<Reading>, Vec<Request>)> 
             [time?, request?, torque?, error?, table.column("activity")?, table.column("haptic_level")?];
         let (mut readings, mut requests) = (Vec::<Reading>::new(), Vec::<Request>::new());
         let (mut standing, mut held) = (0.0, [None; 2]);
-        read_rows(&table, |row| {
+        read_rows(&table, time, |row| {
             let time_s = row.number(time, "time_s")?.ok_or("time_s is empty")?;
             if let Some(last) = readings.last().filter(|last| time_s < last.time_s) {
                 return Err(format!("time_s goes back from {} to {time_s}", last.time_s));
@@ -104,7 +108,7 @@ impl Timeline {
                 let table = Table::from_text(&text, &[&["time_s"], &["state"]])?;
                 let [time, state, readiness, activity] =
                     ["time_s", "state", "readiness", "activity"].map(|name| table.first_column(&[name]));
-                read_rows(&table, |row| {
+                read_rows(&table, time, |row| {
                     ticks.push(Observed {
                         time_s: row.number(time, "time_s")?.ok_or("time_s is empty")?,
                         state: row.text(state).ok_or("state is empty")?.to_lowercase(),

@@ -8,6 +8,8 @@ use std::time::Duration;
 use serde::Serialize;
 
 #[cfg(feature = "train")]
+pub(crate) use self::files::read_rows;
+#[cfg(feature = "train")]
 pub use self::files::{Observed, Timeline, read_log};
 use crate::activity::{Activity, Mode};
 

@@ -10,8 +10,8 @@ use super::{Plan, Progress, Regime, Session, cache};
 use crate::learn::metrics::{Confusion, Spread, median};
 use crate::learn::splits::{self, Member};
 use crate::nn::Loader;
-use crate::pipeline::batch;
 use crate::readiness::{Aggregation, DriverNet, Stream, Variant};
+use crate::window::batch;
 use crate::{Result, View};
 
 const FOLDS: usize = 5;

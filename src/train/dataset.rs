@@ -14,9 +14,9 @@ use super::{Entry, Manifest, Progress, Report, Spool, in_turns};
 use crate::camera::Tick;
 use crate::error::{BadRow, in_file};
 use crate::opaque::opaque_debug;
-use crate::pipeline::{Track, Window};
 use crate::readiness::WINDOW;
 use crate::video::Recording;
+use crate::window::{Track, Window};
 use crate::{Error, Model, PerView, Result, Rig, View, video};
 
 /// Hexadecimal digits of a recording's hash that a bundle keeps.
@@ -91,7 +91,7 @@ impl Dataset {
     ) -> Result<Self> {
         let (sources, mut samples, drivers) = in_file(&manifest.path, || check(manifest, settings))?;
         if sources.iter().any(|source| !matches!(source.kind, Kind::Observations(_))) {
-            model.observer()?;
+            model.check_detectors()?;
         }
         let contents: Vec<_> =
             sources.par_iter().map(|source| content_hash(&source.path)).collect::<Result<_>>()?;

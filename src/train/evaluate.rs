@@ -1,14 +1,14 @@
 //! How well a model's decisions, guards included, match the labels.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::Dataset;
 use crate::learn::metrics::{Confusion, auroc, bootstrap, calibration_error};
-use crate::monitor::Judge;
-use crate::{Decision, Error, Model, PerView, Result, State};
+use crate::monitor::replay;
+use crate::{Config, Decision, Error, Model, Result, State};
 
 /// The decision for one labelled window.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -20,7 +20,9 @@ pub struct Outcome {
     pub driver: String,
     /// Its label.
     pub label: State,
-    /// What a monitor would have decided there, without the observations.
+    /// The network's probability of ready, before any guard.
+    pub score: Option<f32>,
+    /// What a monitor would have decided there, without the observations and the driver's state.
     #[serde(flatten)]
     pub decision: Decision,
 }
@@ -52,7 +54,12 @@ pub struct Evaluation {
 
 /// Decides every window of a data set that the model was not fitted on.
 pub fn evaluate(model: &Model, data: &Dataset) -> Result<Evaluation> {
-    let evaluation = Evaluation::of(outcomes(model, data, 0..data.len())?);
+    evaluate_with(model, data, Config::DEFAULT)
+}
+
+/// The same with other settings for the driver's state and the guards. What the cameras saw stays as it was extracted.
+pub fn evaluate_with(model: &Model, data: &Dataset, config: Config) -> Result<Evaluation> {
+    let evaluation = Evaluation::of(outcomes(model, data, 0..data.len(), config.checked()?)?);
     if evaluation.outcomes.is_empty() {
         return Err(Error::Invalid(format!(
             "the model was fitted on all {} windows of {}, so none is left to measure it on",
@@ -68,23 +75,19 @@ pub(super) fn outcomes(
     model: &Model,
     data: &Dataset,
     indices: impl Iterator<Item = usize>,
+    config: Config,
 ) -> Result<Vec<Option<Outcome>>> {
     let fitted = |clip| model.bundle().readiness().is_some_and(|record| record.fitted_on.contains(clip));
     let indices: Vec<_> =
         indices.map(|index| Some(index).filter(|&index| !data.clips_of(index).any(fitted))).collect();
-    let rig = |index: usize| data.samples[index].clips.views().collect::<Vec<_>>();
-    let rigs: BTreeSet<_> = indices.iter().flatten().map(|&index| rig(index)).collect();
-    let judges: BTreeMap<_, _> =
-        rigs.into_iter().map(|rig| Ok((rig.clone(), Judge::new(model, rig)?))).collect::<Result<_>>()?;
-
     let outcome = |index: usize| {
-        let sample = &data.samples[index];
-        let decision = Decision {
-            observations: PerView::default(),
-            ..judges[&rig(index)].decide(&data.window(index)?)?
-        };
+        let (sample, window) = (&data.samples[index], data.window(index)?);
+        model.scorer(window.tracks.views())?;
+        let decision = replay::decide(model, &window, config)?;
+        let (score, decision) =
+            (decision.driver.score.value, Decision { driver: Default::default(), ..decision });
         let label = if sample.ready { State::Ready } else { State::NotReady };
-        Ok(Outcome { line: sample.line, driver: data.drivers[sample.driver].clone(), label, decision })
+        Ok(Outcome { line: sample.line, driver: data.drivers[sample.driver].clone(), label, score, decision })
     };
     indices.into_par_iter().map(|index| index.map(outcome).transpose()).collect()
 }

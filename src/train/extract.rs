@@ -7,7 +7,10 @@ use super::cache::{self, Cache};
 use super::source::{Kind, Source, read_observations};
 use crate::camera::Tick;
 use crate::error::in_file;
-use crate::pipeline::{Sighting, Track, Watcher};
+use crate::kernels::on_workers;
+use crate::perception::{Perception, Reading};
+use crate::video::DecodedFrame;
+use crate::window::Track;
 use crate::{Model, Result, Rig, View};
 
 /// Ticks watched before a window even with no encoder, so that it is known who sits where.
@@ -52,23 +55,29 @@ impl Extractor<'_> {
     /// Observations have no pictures, so their windows lack the Context Block's branch.
     fn read(&self, ends: &BTreeSet<Tick>, deliver: Deliver) -> Result<()> {
         let (camera, mut last) = (self.rig.cameras[self.view].unwrap_or_default(), None);
-        let sightings =
-            read_observations(&self.source.path)?.into_iter().filter_map(|(time, observation)| {
-                let tick = camera.tick(time).filter(|&tick| last.replace(tick) != Some(tick))?;
-                Some(Ok((tick, Sighting::Live { observation: observation.into(), encoding: Vec::new() })))
-            });
-        cut_windows(sightings, ends, deliver)
+        let readings = read_observations(&self.source.path)?.into_iter().filter_map(|(time, observation)| {
+            let tick = camera.tick(time).filter(|&tick| last.replace(tick) != Some(tick))?;
+            Some(Ok((tick, Reading::of(observation))))
+        });
+        cut_windows(readings, ends, deliver)
     }
 
     fn watch(&self, ends: &BTreeSet<Tick>, deliver: Deliver) -> Result<()> {
         let recording = self.settings.recording(&self.source.path)?;
-        let watcher = || Watcher::new(self.model, &self.rig, self.view);
+        let mut perception = Perception::new(self.model.clone(), self.rig.with_views([self.view]))?;
+        let mut read = |tick: Tick, shot: &DecodedFrame| {
+            in_file(&self.source.path, || {
+                let picture = self.rig.left_hand_picture(self.view, &shot.frame()?)?;
+                let mut readings =
+                    on_workers(|| perception.read(&[(self.view, (tick, picture))].into_iter().collect()))?;
+                Ok(readings[self.view].take().map_or(Reading::Dark, |(_, reading)| reading))
+            })
+        };
         if let Some(shot) = recording.still() {
-            let mut watcher = watcher()?;
-            let sighting = in_file(&self.source.path, || watcher.see(Tick(0), &shot.frame()?))?;
+            let reading = read(Tick(0), shot)?;
             return ends.iter().try_for_each(|&end| {
                 let ticks =
-                    (end.back(Track::SPAN - 1).0..=end.0).map(|tick| Ok((Tick(tick), sighting.clone())));
+                    (end.back(Track::SPAN - 1).0..=end.0).map(|tick| Ok((Tick(tick), reading.clone())));
                 cut_windows(ticks, &BTreeSet::from([end]), deliver)
             });
         }
@@ -80,27 +89,26 @@ impl Extractor<'_> {
         let shots = recording.ticks_among(camera, move |tick| {
             wanted.range(tick..).next().is_some_and(|end| end.back(reach) <= tick)
         });
-        let mut watcher = watcher()?;
-        let sightings = shots.map(|shot| {
+        let readings = shots.map(|shot| {
             let shot = shot?;
             let tick = camera.tick(shot.time).unwrap_or_default();
-            Ok((tick, in_file(&self.source.path, || watcher.see(tick, &shot.frame()?))?))
+            Ok((tick, read(tick, &shot)?))
         });
-        cut_windows(sightings, ends, deliver)
+        cut_windows(readings, ends, deliver)
     }
 }
 
 /// Delivers each window as soon as it is complete, and reads no further than the last.
 fn cut_windows(
-    mut sightings: impl Iterator<Item = Result<(Tick, Sighting)>>,
+    mut readings: impl Iterator<Item = Result<(Tick, Reading)>>,
     ends: &BTreeSet<Tick>,
     deliver: Deliver,
 ) -> Result<()> {
     let (mut track, mut reached) = (Track::default(), None);
     for &end in ends {
         while reached < Some(end) {
-            let Some((tick, sighting)) = sightings.next().transpose()? else { break };
-            track.push(tick, sighting);
+            let Some((tick, reading)) = readings.next().transpose()? else { break };
+            track.push(tick, reading);
             track.forget_before(end);
             reached = Some(tick);
         }

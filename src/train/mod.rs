@@ -30,7 +30,7 @@ pub use self::ablate::AblationRow;
 pub use self::activities::{Activities, Recogniser, Recognition};
 pub use self::dataset::{Dataset, Extraction};
 pub use self::dmd::DmdMapping;
-pub use self::evaluate::{Evaluation, Figure, Outcome, evaluate};
+pub use self::evaluate::{Evaluation, Figure, Outcome, evaluate, evaluate_with};
 pub use self::manifest::{Entry, Manifest};
 pub use self::plan::{Plan, Regime, SplitBy};
 pub use self::session::{Session, Trained};

@@ -13,10 +13,10 @@ use super::{Dataset, Evaluation, Plan, Progress, Regime, Report, SplitBy};
 use crate::checkpoint::Tensors;
 use crate::learn::splits::{self, Member};
 use crate::model::{Architecture, Bundle, Network, Readiness, Role};
-use crate::monitor::guards::can_be_scored;
+use crate::monitor::replay::can_be_scored;
 use crate::opaque::opaque_debug;
-use crate::pipeline::Window;
 use crate::readiness::Variant;
+use crate::window::Window;
 use crate::{Error, Model, Result};
 
 /// The share of the training drivers that decides when to stop, and calibrates.
@@ -60,7 +60,12 @@ impl<'a> Session<'a> {
         self.plan.check_settings(self.model)?;
         self.plan.check_groups(splits::group_count(&members))?;
         let measure = |bundle: &Bundle, test: &[Member]| {
-            outcomes(&self.scorer_only(bundle)?, self.data, test.iter().map(|member| member.index))
+            outcomes(
+                &self.scorer_only(bundle)?,
+                self.data,
+                test.iter().map(|member| member.index),
+                crate::Config::DEFAULT,
+            )
         };
 
         let (bundle, tested) = if folds > 0 {

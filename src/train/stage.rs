@@ -17,8 +17,8 @@ use crate::learn::{
 };
 use crate::model::Calibration;
 use crate::nn::{Dropout, Loader};
-use crate::pipeline::{Window, batch};
 use crate::readiness::{DriverNet, Inputs, Variant};
+use crate::window::{Window, batch};
 use crate::{Result, View};
 
 /// Windows in a batch when nothing is learnt.

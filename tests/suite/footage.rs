@@ -7,8 +7,8 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use drivernet::frame::Picture;
+use drivernet::perception::Perception;
 use drivernet::perception::{Observation, Presence};
-use drivernet::pipeline::Watcher;
 use drivernet::video::{Recording, open_picture};
 use drivernet::{Frame, Model, Monitor, PixelFormat, Rig, Side, State, View};
 use serde_json::Value;
@@ -82,9 +82,9 @@ fn real_clips_and_photographs_get_their_states() {
 }
 
 fn observe(model: &Model, rig: Rig, view: View, picture: &Picture) -> Observation {
-    Watcher::new(model, &rig.with_views([view]), view)
+    Perception::new(model.clone(), rig.with_views([view]))
         .unwrap()
-        .observe(&picture.as_frame(Duration::ZERO))
+        .observe(view, &picture.as_frame(Duration::ZERO))
         .unwrap()
 }
 

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use drivernet::model::{Bundle, Role};
-use drivernet::pipeline::Fault;
-use drivernet::{Decision, Device, Error, Frame, Model, Monitor, PixelFormat, Reason, Rig, State, View};
+use drivernet::{
+    Decision, Device, Error, Fault, Frame, Model, Monitor, PixelFormat, Reason, Rig, State, View,
+};
 
 use crate::fake::{self, AHEAD, SIZE, TURNED};
 

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use drivernet::frame::{Picture, Rect};
 use drivernet::model::{Bundle, Role};
-use drivernet::perception::{Cue, HeadAngles, Observation};
-use drivernet::pipeline::Watcher;
+use drivernet::perception::{Cue, HeadAngles, Observation, Perception};
 use drivernet::video::{Recording, open_picture};
 use drivernet::{Frame, Model, Monitor, PixelFormat, Rig, State, View};
 use serde_json::Value;
@@ -119,8 +118,8 @@ fn from_behind_both_hands_are_on_the_wheel_and_a_mounted_phone_is_not_held() {
 #[ignore = "reads DRIVERNET_FIXTURES"]
 fn a_mask_hides_neither_the_driver_nor_their_eyes_and_nor_does_a_grey_camera() {
     let picture = open_picture(shared("data/pointing04/person08146+0+0.jpg")).unwrap();
-    let mut watcher = Watcher::new(&Model::embedded().unwrap(), &Rig::front_only(), View::Front).unwrap();
-    let face = watcher.observe(&picture.as_frame(Duration::ZERO)).unwrap().face.unwrap();
+    let perception = Perception::new(Model::embedded().unwrap(), Rig::front_only()).unwrap();
+    let face = perception.observe(View::Front, &picture.as_frame(Duration::ZERO)).unwrap().face.unwrap();
     let mask = Rect { top: face.top + 0.55 * face.height(), ..face };
     let grey = picture.pixels().iter().enumerate().map(|(index, pixel)| {
         let place = drivernet::frame::Point::new(
@@ -130,8 +129,8 @@ fn a_mask_hides_neither_the_driver_nor_their_eyes_and_nor_does_a_grey_camera() {
         if mask.distance(place) == 0.0 { 200 } else { pixel[1] }
     });
     let grey: Vec<_> = grey.collect();
-    let seen = watcher
-        .observe(&Frame::new(&grey, PixelFormat::Grey, picture.size(), Duration::ZERO).unwrap())
+    let seen = perception
+        .observe(View::Front, &Frame::new(&grey, PixelFormat::Grey, picture.size(), Duration::ZERO).unwrap())
         .unwrap();
     assert!(seen.has(Cue::Head) && seen.eyes_shut.is_some_and(|shut| shut < 0.5), "{seen:?}");
 }
@@ -147,7 +146,7 @@ fn joints_that_are_out_of_the_picture_are_absent() {
 fn states(pictures: &[Picture]) -> Vec<State> {
     let mut monitor = Monitor::new(Model::embedded().unwrap(), Rig::front_only()).unwrap();
     let decisions = (0..20 * pictures.len()).flat_map(|tick| {
-        let (picture, left) = (&pictures[tick / 20], 6.0 * (tick % 2) as f32);
+        let (picture, left) = (&pictures[tick / 20], (tick % 7) as f32);
         let bounds = picture.bounds();
         let swayed = picture.cropped(&Rect { left, right: bounds.right - 6.0 + left, ..bounds }).unwrap();
         monitor.push(View::Front, &swayed.as_frame(Duration::from_millis(100 * tick as u64))).unwrap()

@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use crate::cameras::CameraArgs;
 use crate::options::Options;
 use crate::output::{Format, Output};
-use crate::policy::PolicyArgs;
+use crate::policy::Policy;
 use crate::progress;
 
 /// One of several equal parts of a list.
@@ -41,7 +41,7 @@ pub fn run(
     shard: Option<Shard>,
     cameras: &CameraArgs,
     rig: Rig,
-    policy: &PolicyArgs,
+    policy: &Policy,
     options: &Options,
 ) -> Result<()> {
     let folder = options
@@ -99,7 +99,7 @@ fn score_unless_done(
     result: &Path,
     settings: &str,
     cameras: &CameraArgs,
-    policy: &PolicyArgs,
+    policy: &Policy,
     model: &Model,
     format: Format,
 ) -> Result<bool> {

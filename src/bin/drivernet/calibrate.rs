@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use drivernet::pipeline::Watcher;
+use drivernet::perception::Perception;
 use drivernet::video::Event;
 use drivernet::{PerView, write_atomically};
 
@@ -29,8 +29,8 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
     let (paths, mut rig) = (args.cameras.paths(), args.rig.load()?);
     let mut output = options.results(paths.iter().map(|(_, path)| path).chain(&args.rig.rig))?;
     let (cameras, model) = (args.cameras.open(&paths, rig)?, options.model()?);
-    let watch = |view| Ok((view, (Watcher::new(&model, &cameras.rig, view)?, Vec::new())));
-    let mut seen: PerView<_> = paths.views().map(watch).collect::<Result<_>>()?;
+    let perception = Perception::new(model, cameras.rig)?;
+    let mut seen: PerView<_> = paths.views().map(|view| (view, Vec::new())).collect();
 
     for event in cameras.events {
         match event? {
@@ -40,14 +40,14 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
                 break;
             }
             Event::Frame(view, shot) => {
-                if let Some((watcher, observations)) = &mut seen[view] {
-                    observations.push(watcher.observe(&shot.frame()?)?);
+                if let Some(observations) = &mut seen[view] {
+                    observations.push(perception.observe(view, &shot.frame()?)?);
                 }
             }
             _ => {}
         }
     }
-    for (view, (_, observations)) in seen.iter() {
+    for (view, observations) in seen.iter() {
         rig.cameras[view] = Some(rig.cameras[view].unwrap_or_default().calibrated(view, observations)?);
     }
     let text = rig.to_toml()?;

@@ -59,7 +59,7 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
     let report = page.clone().map(|page| Report::new(page, true, rig, &PerView::from_iter(names)));
     let mut policy = PolicyArgs::default();
     policy.request_at.push(REQUEST);
-    crate::run::score(&options.model()?, cameras, &policy, options.results([])?, report)?;
+    crate::run::score(&options.model()?, cameras, &policy.load(options)?, options.results([])?, report)?;
     page.inspect(|page| notice(&format!("open {} to see what the cameras saw", page.display())));
     Ok(())
 }

@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use drivernet::View;
-use drivernet::perception::Observation;
-use drivernet::pipeline::Watcher;
+use drivernet::perception::{Observation, Perception};
 use drivernet::video::open_picture;
 use serde::Serialize;
 
@@ -37,14 +36,13 @@ struct Line {
 
 pub fn run(args: &Args, options: &Options) -> Result<()> {
     let mut output = options.results(args.pictures.iter().chain(&args.rig.rig))?;
-    let (model, rig) = (options.model()?, args.rig.load()?.with_views([args.view]));
+    let perception = Perception::new(options.model()?, args.rig.load()?.with_views([args.view]))?;
     let (mut rows, mut failures) = (Vec::new(), Vec::new());
     for path in progress::bar("detecting", args.pictures.len()).wrap_iter(args.pictures.iter()) {
-        // A watcher for each picture, so that none depends on the one before.
-        let mut watcher = Watcher::new(&model, &rig, args.view)?;
-        let mut observe = || -> Result<_> {
-            watcher
-                .observe(&open_picture(path)?.as_frame(Duration::ZERO))
+        let observe = || -> Result<_> {
+            let picture = open_picture(path)?;
+            perception
+                .observe(args.view, &picture.as_frame(Duration::ZERO))
                 .with_context(|| path.display().to_string())
         };
         match observe() {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use drivernet::State;
-use drivernet::train::{Activities, Evaluation, Figure, evaluate};
+use drivernet::train::{Activities, Evaluation, Figure, evaluate_with};
 use serde_json::{Map, Value, json};
 
 use crate::activities::RecogniserName;
@@ -42,7 +42,11 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
         return crate::activities::summary(&data.evaluate()?, &mut output);
     }
     manifest.check_scorer(&model)?;
-    let evaluation = evaluate(&model, &args.data.extract(&manifest, &model, &progress::training(false))?)?;
+    let evaluation = evaluate_with(
+        &model,
+        &args.data.extract(&manifest, &model, &progress::training(false))?,
+        options.config()?,
+    )?;
     if args.windows { windows(&evaluation, &mut output) } else { summary(&evaluation, &mut output) }
 }
 

@@ -6,6 +6,7 @@ mod batch;
 mod bench;
 mod calibrate;
 mod cameras;
+mod config;
 mod data;
 mod demo;
 mod detect;
@@ -45,6 +46,7 @@ enum Command {
     Run(run::Args),
     Detect(detect::Args),
     Calibrate(calibrate::Args),
+    Config(config::Args),
     Pack(pack::Args),
     Info(info::Args),
     Bench(bench::Args),
@@ -63,6 +65,7 @@ fn main() -> ExitCode {
         Command::Run(args) => run::run(&args, &options),
         Command::Detect(args) => detect::run(&args, &options),
         Command::Calibrate(args) => calibrate::run(&args, &options),
+        Command::Config(args) => config::run(&args, &options),
         Command::Pack(args) => pack::run(&args, &options),
         Command::Info(args) => info::run(&args, &options),
         Command::Bench(args) => bench::run(&args, &options),

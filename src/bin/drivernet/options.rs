@@ -7,9 +7,9 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use drivernet::kernels::shared_between_threads;
+use drivernet::kernels::{self, shared_between_threads};
 use drivernet::model::Bundle;
-use drivernet::{Device, Model, Precision};
+use drivernet::{Config, Device, Model, Precision};
 
 use crate::output::{Format, Output};
 
@@ -19,6 +19,9 @@ pub struct Options {
     /// A bundle from `pack` or `train` [default: the embedded one]
     #[arg(long, global = true, value_name = "FILE")]
     pub model: Option<PathBuf>,
+    /// Thresholds and timings, as TOML; `drivernet config` prints them all
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
     /// cpu, cuda:N or metal
     #[arg(long, global = true, default_value = "cpu")]
     device: DeviceName,
@@ -74,7 +77,20 @@ impl Options {
     pub fn start_threads(&self) -> Result<()> {
         let threads = self.threads.map_or(0, |threads| threads.get().into());
         ensure!(threads <= 1024, crate::bad_usage("--threads is at most 1024"));
-        Ok(drivernet::kernels::start_threads(threads)?)
+        let is_set = |name: &str| std::env::var_os(name).is_some_and(|value| value == "1");
+        let switches = [
+            ("DRIVERNET_COMPOSED", kernels::Path::Composed),
+            ("DRIVERNET_GPU_KERNELS", kernels::Path::Kernels),
+        ];
+        let path = switches
+            .into_iter()
+            .find(|(name, _)| is_set(name))
+            .map_or(kernels::Path::Usual, |(_, path)| path);
+        Ok(path.start_threads(threads)?)
+    }
+
+    pub fn config(&self) -> Result<Config> {
+        Ok(self.config.as_ref().map(Config::open).transpose()?.unwrap_or_default())
     }
 
     pub fn device(&self) -> Result<Device> {
@@ -94,14 +110,18 @@ impl Options {
         })
     }
 
+    fn model_file(&self) -> Option<&PathBuf> {
+        self.model.as_ref().filter(|path| path.as_os_str() != "embedded")
+    }
+
     pub fn bundle(&self) -> Result<Bundle> {
-        Ok(self.model.as_ref().map_or_else(Bundle::embedded, Bundle::open)?)
+        Ok(self.model_file().map_or_else(Bundle::embedded, Bundle::open)?)
     }
 
     pub fn model(&self) -> Result<Model> {
         let device = self.device()?;
         let model = Model::with_precision(self.bundle()?, &device, self.precision.unwrap_or_default());
-        match &self.model {
+        match self.model_file() {
             Some(path) => model.with_context(|| path.display().to_string()),
             None => Ok(model?),
         }
@@ -109,7 +129,7 @@ impl Options {
 
     /// Fails if `output` is the model or one of `inputs`, under any name.
     pub fn protect<'a>(&'a self, output: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
-        refuse_overwriting(output, inputs.into_iter().chain(&self.model))
+        refuse_overwriting(output, inputs.into_iter().chain(&self.model).chain(&self.config))
     }
 
     /// Where results go, which must not be any of the `inputs`.

@@ -1,37 +1,50 @@
-//! The options that say which alerts `run` raises, and the line that it writes for each tick.
+//! The options that say which alerts `run` raises and what the car does, and a monitor that follows them.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use drivernet::Decision;
-use drivernet::alerts::{Advice, Alerts, Evidence, Policy, Status};
+use anyhow::Result;
+use drivernet::alerts::{self, Advice, RoadChecks};
+use drivernet::camera::Tick;
+use drivernet::{Config, Decision, DriverState, Frame, Model, Monitor, Rig, SignalLog, Signals, View};
 use serde::Serialize;
 
-#[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
+use crate::options::Options;
+use crate::output::{Format, Output};
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum Preset {
     /// Every alert of the others
-    #[default]
     All,
-    /// Level 3: looking away is allowed, but not sleep or a long time with no road check
+    /// Level 3: looking away is allowed, but not sleep, an empty seat or a lack of signs of life
     R157,
-    /// Level 2: eyes off the road for 5, 8 and 13 s
+    /// Level 2: requests for the eyes and the hands, their escalations, and lock-out
     R171,
-    /// Looking down for 3.5 or 6 s, by --speed
+    /// Looking down for 3.5 or 6 s, by the speed
     Addw,
-    /// Long and accumulated distraction, microsleep and sleep
+    /// Drowsiness, above 70 km/h
+    Ddaw,
+    /// Distraction, the phone, drowsiness, sleep and the unresponsive driver
     EuroNcap,
 }
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct PolicyArgs {
-    /// Which alerts to raise
-    #[arg(long, value_name = "PRESET", default_value = "all", ignore_case = true)]
-    alerts: Preset,
-    /// The car's speed, in km/h [default: moving, at an unknown speed]
-    #[arg(long, value_name = "KMH")]
-    speed: Option<u16>,
+    /// Which alerts to raise [default: all, or those that --config enables]
+    #[arg(long, value_name = "PRESET", ignore_case = true)]
+    alerts: Option<Preset>,
+    /// The car's speed, in km/h, wherever --signals does not give one [default: moving, at an unknown speed]
+    #[arg(long, value_name = "KMH", value_parser = speed)]
+    speed: Option<f32>,
+    /// A CSV with time_s and any of speed, hands_on, indicator, reverse and belt
+    #[arg(long, value_name = "LOG.csv")]
+    pub signals: Option<PathBuf>,
     /// When the car asks the driver to take over; each such request gets advice
     #[arg(long, value_name = "SECONDS", value_delimiter = ',', value_parser = seconds)]
     pub request_at: Vec<Duration>,
+    /// Add each tick's numbers to a jsonl or csv line: the head's angles, the gaze, the eyes and the mouth
+    #[arg(long)]
+    measurements: bool,
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -41,45 +54,144 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
         .ok_or("expected a time in seconds")
 }
 
-/// One tick, as it is written.
-#[derive(Serialize)]
-pub struct Line<'a> {
-    #[serde(flatten)]
-    pub decision: &'a Decision,
-    #[serde(flatten)]
-    pub status: Status,
+fn speed(text: &str) -> Result<f32, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|speed| (0.0..=1000.0).contains(speed))
+        .ok_or("expected a speed from 0 to 1000 km/h, such as 52.5")
 }
 
-/// The alerts of one recording.
-pub struct Watch {
-    pub alerts: Alerts,
-    speed_kmh: Option<f32>,
-    requests: Vec<Duration>,
+/// Those options, with their files read.
+#[derive(Debug)]
+pub struct Policy {
+    args: PolicyArgs,
+    config: Config,
+    log: SignalLog,
 }
 
 impl PolicyArgs {
-    pub fn watch(&self) -> Watch {
-        let policy =
-            [Policy::ALL, Policy::R157, Policy::R171, Policy::ADDW, Policy::EURO_NCAP][self.alerts as usize];
-        Watch {
-            alerts: Alerts::new(policy),
-            speed_kmh: self.speed.map(f32::from),
-            requests: self.request_at.clone(),
+    pub fn load(&self, options: &Options) -> Result<Policy> {
+        use alerts::Policy as Protocols;
+        const PRESETS: [Protocols; 6] = [
+            Protocols::ALL,
+            Protocols::R157,
+            Protocols::R171,
+            Protocols::ADDW,
+            Protocols::DDAW,
+            Protocols::EURO_NCAP,
+        ];
+        let mut config = options.config()?;
+        config.alerts = self
+            .alerts
+            .map_or(config.alerts, |preset| config.alerts.with_protocols_of(PRESETS[preset as usize]));
+        let log = self.signals.as_ref().map(SignalLog::open).transpose()?.unwrap_or_default();
+        Ok(Policy { args: self.clone(), config, log })
+    }
+}
+
+impl Policy {
+    pub fn trip(&self, model: &Model, rig: Rig) -> Result<Trip<'_>> {
+        let monitor = Monitor::new(model.clone(), rig)?.with_config(self.config)?;
+        Ok(Trip { monitor, policy: self, requests: self.args.request_at.clone() })
+    }
+
+    /// Writes a decision for programs.
+    pub fn record(&self, mut decision: Decision, output: &mut Output) -> Result<()> {
+        #[derive(Serialize)]
+        struct Line {
+            #[serde(flatten)]
+            decision: Decision,
+            #[serde(flatten)]
+            numbers: Option<Numbers>,
+        }
+        let numbers = self.args.measurements.then(|| Numbers::of(&decision.driver));
+        if numbers.is_none() || output.format == Format::Csv {
+            decision.driver = DriverState::default();
+        }
+        output.record(&Line { decision, numbers })
+    }
+}
+
+/// The driver's state as plain columns.
+#[derive(Serialize)]
+struct Numbers {
+    score: Option<f32>,
+    head_yaw: Option<f32>,
+    head_pitch: Option<f32>,
+    head_roll: Option<f32>,
+    gaze_yaw: Option<f32>,
+    gaze_pitch: Option<f32>,
+    eye_openness: Option<f32>,
+    mouth_opening: Option<f32>,
+    eyes_shut_s: Option<f32>,
+    eyes_off_road_s: Option<f32>,
+    blink_s: Option<f32>,
+    blinks_per_minute: Option<f32>,
+}
+
+impl Numbers {
+    fn of(driver: &DriverState) -> Self {
+        let (head, gaze) = (driver.head.value, driver.gaze_direction.value);
+        Self {
+            score: driver.score.value,
+            head_yaw: head.map(|head| head.yaw),
+            head_pitch: head.map(|head| head.pitch),
+            head_roll: head.map(|head| head.roll),
+            gaze_yaw: gaze.map(|gaze| gaze.yaw),
+            gaze_pitch: gaze.map(|gaze| gaze.pitch),
+            eye_openness: driver.eye_openness.value,
+            mouth_opening: driver.mouth_opening.value,
+            eyes_shut_s: driver.eyes_shut.true_for(),
+            eyes_off_road_s: driver.eyes_off_road.true_for(),
+            blink_s: driver.drowsiness.blink_s,
+            blinks_per_minute: driver.drowsiness.blinks_per_minute,
         }
     }
 }
 
-impl Watch {
-    pub fn line<'a>(&mut self, decision: &'a Decision) -> Line<'a> {
-        for time in self.requests.extract_if(.., |time| *time <= decision.time) {
-            self.alerts.end_request();
-            self.alerts.request_takeover(time);
+/// A monitor in a car that sends the log's signals, makes the requests, and follows the advice.
+pub struct Trip<'a> {
+    monitor: Monitor,
+    policy: &'a Policy,
+    requests: Vec<Duration>,
+}
+
+impl Trip<'_> {
+    pub fn push(&mut self, view: View, frame: &Frame) -> Result<Vec<Decision>> {
+        let tick = self.monitor.rig().cameras[view].and_then(|camera| camera.tick(frame.time()));
+        self.at(tick, |monitor| monitor.push(view, frame))
+    }
+
+    pub fn advance(&mut self, time: Duration) -> Result<Vec<Decision>> {
+        self.at(Some(Tick::of(time)), |monitor| monitor.advance(time))
+    }
+
+    pub fn flush(&mut self) -> Result<Vec<Decision>> {
+        self.at(None, Monitor::flush)
+    }
+
+    pub fn road_checks(&self) -> &RoadChecks {
+        self.monitor.road_checks()
+    }
+
+    fn at(
+        &mut self,
+        tick: Option<Tick>,
+        step: impl FnOnce(&mut Monitor) -> drivernet::Result<Vec<Decision>>,
+    ) -> Result<Vec<Decision>> {
+        if let Some(now) = tick.map(Tick::time) {
+            let signals = self.policy.log.at(now);
+            self.monitor
+                .set_signals(Signals { speed_kmh: signals.speed_kmh.or(self.policy.args.speed), ..signals });
+            for time in self.requests.extract_if(.., |time| *time <= now) {
+                self.monitor.end_request();
+                self.monitor.request_takeover(time);
+            }
         }
-        let status = self.alerts.update(&Evidence { speed_kmh: self.speed_kmh, ..decision.into() });
-        // The car is taken to follow the advice.
-        if status.advice == Some(Advice::HandOver) {
-            self.alerts.end_request();
+        let decisions = step(&mut self.monitor)?;
+        if decisions.iter().any(|decision| decision.advice == Some(Advice::HandOver)) {
+            self.monitor.end_request();
         }
-        Line { decision, status }
+        Ok(decisions)
     }
 }

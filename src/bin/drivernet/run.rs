@@ -6,13 +6,13 @@ use anyhow::Result;
 use drivernet::camera::Tick;
 use drivernet::readiness::WINDOW;
 use drivernet::video::Event;
-use drivernet::{Decision, Model, Monitor, View};
+use drivernet::{Decision, Model, View};
 
 use crate::batch::Shard;
 use crate::cameras::{CameraArgs, Cameras, RigArgs};
 use crate::options::Options;
 use crate::output::Output;
-use crate::policy::PolicyArgs;
+use crate::policy::{Policy, PolicyArgs};
 use crate::progress;
 use crate::report::Report;
 use crate::spans::Spans;
@@ -36,7 +36,7 @@ pub struct Args {
     no_pictures: bool,
     /// Score every row of a CSV with front, side, shoulder and rig columns, each into a file of its
     /// own in the folder -o. Rows that are already done are skipped
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["front", "side", "shoulder", "report"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["front", "side", "shoulder", "report", "signals"])]
     manifest: Option<PathBuf>,
     /// Score only the Ith of N parts of the manifest
     #[arg(long, value_name = "I/N", requires = "manifest")]
@@ -45,36 +45,42 @@ pub struct Args {
 
 pub fn run(args: &Args, options: &Options) -> Result<()> {
     if let Some(list) = &args.manifest {
-        return crate::batch::run(list, args.shard, &args.cameras, args.rig.load()?, &args.policy, options);
+        return crate::batch::run(
+            list,
+            args.shard,
+            &args.cameras,
+            args.rig.load()?,
+            &args.policy.load(options)?,
+            options,
+        );
     }
     let paths = args.cameras.paths();
-    let inputs = || paths.iter().map(|(_, path)| path).chain(&args.rig.rig);
+    let inputs = || paths.iter().map(|(_, path)| path).chain(&args.rig.rig).chain(&args.policy.signals);
     let output = options.results(inputs())?;
     let page = args.report.as_ref().map(|page| options.report_path(page, inputs())).transpose()?;
     let cameras = args.cameras.open(&paths, args.rig.load()?)?;
     let report = page.map(|page| Report::new(page, !args.no_pictures, cameras.rig, &paths));
-    score(&options.model()?, cameras, &args.policy, output, report)
+    score(&options.model()?, cameras, &args.policy.load(options)?, output, report)
 }
 
 /// Writes every decision up to any damage in a recording, and then fails with that.
 pub fn score(
     model: &Model,
     cameras: Cameras,
-    policy: &PolicyArgs,
+    policy: &Policy,
     mut output: Output,
     mut report: Option<Report>,
 ) -> Result<()> {
-    let mut monitor = Monitor::new(model.clone(), cameras.rig)?;
+    let mut monitor = policy.trip(model, cameras.rig)?;
     let bar = cameras.length.map(|length| progress::bar("scoring", Tick::of(length).0 as usize + 1));
-    let (mut spans, mut watch) = (Spans::default(), policy.watch());
+    let mut spans = Spans::default();
     let first_shown = Tick(if cameras.only_stills { WINDOW as u64 - 1 } else { 0 }).time();
     let mut write = |decisions: Vec<Decision>, report: &mut Option<Report>| {
-        let lines = decisions.iter().map(|decision| watch.line(decision));
-        lines.filter(|line| line.decision.time >= first_shown).try_for_each(|line| {
+        decisions.into_iter().filter(|decision| decision.time >= first_shown).try_for_each(|decision| {
             bar.iter().for_each(|bar| bar.inc(1));
-            report.iter_mut().for_each(|report| report.add_line(&line));
-            output.record(&line)?;
-            spans.add(line, &mut output)
+            report.iter_mut().for_each(|report| report.add_decision(&decision));
+            spans.add(&decision, &mut output)?;
+            policy.record(decision, &mut output)
         })
     };
 
@@ -92,8 +98,8 @@ pub fn score(
             }
         }
     }
-    write(monitor.finish()?, &mut report)?;
-    let road_checks = watch.alerts.road_checks();
+    write(monitor.flush()?, &mut report)?;
+    let road_checks = monitor.road_checks();
     report.filter(|_| !spans.is_empty()).map_or(Ok(()), |report| report.save(road_checks))?;
     spans.finish(road_checks, &mut output)?;
     for (view, count) in View::ALL.into_iter().zip(dropped).filter(|&(_, count)| count > 0) {

@@ -5,12 +5,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use drivernet::activity::Activity;
-use drivernet::alerts::{Engagement, RoadChecks, Status};
-use drivernet::perception::Cue;
+use drivernet::alerts::{Advice, Alert, Engagement, RoadChecks};
+use drivernet::perception::{Behaviour, Cue};
 use drivernet::{Decision, Reason, State};
 
 use crate::output::{Output, list};
-use crate::policy::Line;
 
 #[derive(Default)]
 pub struct Spans {
@@ -18,7 +17,9 @@ pub struct Spans {
     /// Ready, not ready and unknown.
     ticks: [u32; 3],
     never_seen: Option<Vec<Cue>>,
-    status: Status,
+    alerts: Vec<Alert>,
+    advice: Option<Advice>,
+    behaviours: Vec<Behaviour>,
 }
 
 struct Span {
@@ -36,25 +37,24 @@ impl Spans {
         self.ticks == [0; 3]
     }
 
-    pub fn add(&mut self, Line { decision, status }: Line, output: &mut Output) -> Result<()> {
+    pub fn add(&mut self, decision: &Decision, output: &mut Output) -> Result<()> {
         if self.is_empty() {
             output.text(&format!(
                 "{:>8} {:>8}  {:<9}  {:>9}  {:<13}  reasons",
                 "from", "to", "state", "readiness", "activity"
             ))?;
         }
-        let before = std::mem::replace(&mut self.status, status.clone());
-        let raised = status
-            .alerts
-            .iter()
-            .filter(|alert| !before.alerts.contains(alert))
-            .map(|alert| format!("alert: {alert}"));
-        let advised = status
-            .advice
-            .filter(|_| status.advice != before.advice)
-            .map(|advice| format!("take-over request: {advice}"));
-        let events: Vec<_> =
-            raised.chain(advised).chain(status.road_check.then(|| "road check".into())).collect();
+        let started = decision.behaviours.iter().filter(|behaviour| !self.behaviours.contains(behaviour));
+        let raised = decision.alerts.iter().filter(|alert| !self.alerts.contains(alert));
+        let advised = decision.advice.filter(|_| decision.advice != self.advice);
+        let events: Vec<_> = started
+            .map(|behaviour| format!("behaviour: {behaviour}"))
+            .chain(raised.map(|alert| format!("alert: {alert}")))
+            .chain(advised.map(|advice| format!("take-over request: {advice}")))
+            .chain(decision.road_check.then(|| "road check".into()))
+            .collect();
+        (self.alerts, self.advice, self.behaviours) =
+            (decision.alerts.clone(), decision.advice, decision.behaviours.clone());
         // An event ends a span, so that a live camera's alert is shown at once and in its place.
         if let Some(span) = self.current.take_if(|span| span.state != decision.state || !events.is_empty()) {
             span.write(output)?;

@@ -4,6 +4,7 @@ mod colour;
 mod picture;
 mod rect;
 mod resample;
+mod tilted;
 
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ pub use self::colour::{ColourMatrix, ColourRange, Colours};
 pub use self::picture::{Picture, Rotation};
 pub use self::rect::{Point, Rect};
 pub use self::resample::{Normalisation, Placement};
+pub(crate) use self::tilted::{TiltedCrop, grey};
 use crate::error::check_limit;
 use crate::{Error, Result};
 
@@ -144,6 +146,10 @@ impl<'a> Frame<'a> {
     #[must_use]
     pub fn with_rotation(self, rotation: Rotation) -> Self {
         Self { rotation, ..self }
+    }
+
+    pub(crate) fn rotation(&self) -> Rotation {
+        self.rotation
     }
 
     /// When the frame was taken.

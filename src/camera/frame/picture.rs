@@ -25,6 +25,13 @@ pub enum Rotation {
     ThreeQuarters,
 }
 
+impl Rotation {
+    /// This turn and then another.
+    pub(crate) fn then(self, other: Self) -> Self {
+        [Self::None, Self::Quarter, Self::Half, Self::ThreeQuarters][(self as usize + other as usize) % 4]
+    }
+}
+
 impl TryFrom<i32> for Rotation {
     type Error = Error;
 
@@ -134,7 +141,8 @@ impl Picture {
         let [left, top, right, bottom] =
             <[f32; 4]>::from(region.clipped(&self.bounds())).map(|edge| edge.round() as usize);
         (left < right && top < bottom).then(|| {
-            Self::from_fn(right - left, bottom - top, |x, y| self.pixels[(top + y) * self.width + left + x])
+            let rows: Vec<_> = (top..bottom).map(|y| &self.pixels[y * self.width..][left..right]).collect();
+            Self::new(right - left, bottom - top, rows.concat())
         })
     }
 

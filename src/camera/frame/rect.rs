@@ -24,6 +24,15 @@ impl Point {
         (self.x - other.x).hypot(self.y - other.y)
     }
 
+    pub(crate) fn dot(self, other: Self) -> f32 {
+        self.x * other.x + self.y * other.y
+    }
+
+    /// The step turned a quarter clockwise: from rightwards to downwards.
+    pub(crate) fn turned(self) -> Self {
+        Self::new(-self.y, self.x)
+    }
+
     /// The middle of some points; `None` of none.
     pub fn mean(points: impl IntoIterator<Item = Self>) -> Option<Self> {
         let (sum, count) =
@@ -72,6 +81,18 @@ impl Rect {
     pub fn around(centre: Point, width: f32, height: f32) -> Self {
         let (left, top) = (centre.x - width / 2.0, centre.y - height / 2.0);
         Self { left, top, right: left + width, bottom: top + height }
+    }
+
+    /// The smallest box that holds some points; `None` of none.
+    pub(crate) fn bounding(points: impl IntoIterator<Item = Point>) -> Option<Self> {
+        points.into_iter().map(|point| Self::around(point, 0.0, 0.0)).reduce(|a, b| {
+            [a.left.min(b.left), a.top.min(b.top), a.right.max(b.right), a.bottom.max(b.bottom)].into()
+        })
+    }
+
+    /// A square with the same middle, and a side of `factor` times the [size](Rect::size).
+    pub(crate) fn squared(&self, factor: f32) -> Self {
+        Self::around(self.centre(), factor * self.size(), factor * self.size())
     }
 
     /// From left to right.

@@ -56,6 +56,8 @@ impl Checkpoint {
             state::extract(&container::read_zip(bytes)?)?
         } else if file::is_pickle(bytes) {
             state::extract(&container::read_legacy(bytes)?)?
+        } else if bytes.starts_with(&[0; 8]) || matches!(bytes, [_, _, _, _, 0, 0, 0, 0, 0, ..]) {
+            return Err(Error::Damaged("it has zeros where its header should be".into()));
         } else {
             return Err(file::wrong_kind("a safetensors or PyTorch file", bytes));
         };

@@ -44,10 +44,16 @@ impl Activation {
             Self::Identity => x,
             Self::Relu => simd.max(zero, x),
             Self::Relu6 => simd.min(simd.splat(6.0), simd.max(zero, x)),
-            Self::LeakyRelu(slope) => simd.mul_add(simd.min(zero, x), simd.splat(slope), simd.max(zero, x)),
+            Self::LeakyRelu(slope) => leaky(simd, x, simd.splat(slope)),
             Self::Silu => simd.mul(x, simd.sigmoid(x)),
         }
     }
+}
+
+#[inline(always)]
+pub(super) fn leaky<S: Simd>(simd: S, x: S::Vector, slopes: S::Vector) -> S::Vector {
+    let zero = simd.splat(0.0);
+    simd.mul_add(simd.min(zero, x), slopes, simd.max(zero, x))
 }
 
 /// Candle's own passes a gradient at exactly zero, where an absent input and a zero bias put it.

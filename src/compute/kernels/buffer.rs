@@ -5,8 +5,6 @@ use std::ops::{Deref, DerefMut};
 
 use candle_core::{Device, Result, Shape, Tensor};
 
-use super::heap::keep_freed_memory;
-
 /// Values in a cache line.
 pub(super) const LINE: usize = 16;
 
@@ -99,7 +97,6 @@ impl Output {
     /// # Safety
     /// `fill` must write all of them.
     pub(super) unsafe fn collect(len: usize, fill: impl FnOnce(Self)) -> Vec<f32> {
-        keep_freed_memory();
         let mut values = Vec::with_capacity(len);
         fill(Self(values.as_mut_ptr()));
         // SAFETY: the caller vouches that all were written.

@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use candle_core::{Result, Shape, bail};
 
+/// The most values that a padded input may have. Neither the window nor the output can have more pixels.
+const MAX_VALUES: usize = i32::MAX as usize;
+
 /// The size, stride and zero padding of a sliding window, each as (time, height, width).
 ///
 /// It applies to channels-last tensors: `(N, T, H, W, C)`, or `(N, H, W, C)` or `(N, W, C)` as if
@@ -39,7 +42,7 @@ impl Geometry {
 
     /// The number of pixels in the window.
     pub const fn taps(&self) -> usize {
-        self.kernel[0] * self.kernel[1] * self.kernel[2]
+        self.kernel[0].saturating_mul(self.kernel[1]).saturating_mul(self.kernel[2])
     }
 }
 
@@ -66,7 +69,7 @@ impl Sweep {
         for axis in 0..3 {
             let (kernel, stride, padding) =
                 (geometry.kernel[axis], geometry.stride[axis], geometry.padding[axis]);
-            let padded = input[axis] + 2 * padding;
+            let padded = input[axis].saturating_add(padding.saturating_mul(2));
             let absent = axis + dims.len() < 5;
             if dims.contains(&0)
                 || stride == 0
@@ -78,7 +81,17 @@ impl Sweep {
             }
             output[axis] = (padded - kernel) / stride + 1;
         }
-        Ok(Self { geometry, batch, input, output, channels, rank: dims.len() })
+        let sweep = Self { geometry, batch, input, output, channels, rank: dims.len() };
+        // Kernels multiply these freely, and write through pointers by the results.
+        let fits = |sizes: [usize; 3]| {
+            let mut sizes = sizes.into_iter().chain([batch, channels]);
+            sizes.try_fold(1usize, usize::checked_mul).is_some_and(|values| values <= MAX_VALUES)
+        };
+        let small = |sizes: [usize; 3]| sizes.iter().all(|&size| size <= MAX_VALUES);
+        if !(small(geometry.stride) && small(geometry.padding) && small(input) && fits(sweep.padded())) {
+            bail!("{geometry:?} over a tensor of shape {dims:?} covers more than {MAX_VALUES} values");
+        }
+        Ok(sweep)
     }
 
     pub(super) fn input_pixels(&self) -> usize {

@@ -1,20 +1,12 @@
 //! Settings for glibc's heap, without which large tensors spend their time in page faults.
 
-use std::sync::Once;
-
 /// Just under the largest block that glibc will take from its heap and not from the system.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
 const BLOCK: usize = 31 << 20;
 
 /// glibc gives large blocks back to the system when they are freed, and every layer then faults its
-/// output in again. Freeing one larger block, never touched, stops most of that, and needs no call
-/// from the program.
+/// output in again. This stops that, for the whole process.
 pub(super) fn keep_freed_memory() {
-    static DONE: Once = Once::new();
-    DONE.call_once(|| drop(std::hint::black_box(Vec::<u8>::with_capacity(BLOCK))));
-}
-
-/// Stops the rest, for the whole process: `r3d_18` frees more than that at once.
-pub(super) fn keep_all_freed_memory() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     for (setting, bytes) in [(libc::M_TOP_PAD, 64 << 20), (libc::M_MMAP_THRESHOLD, 32 << 20)] {
         // SAFETY: it takes only numbers, and ignores any that it cannot use.

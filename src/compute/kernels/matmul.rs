@@ -42,11 +42,17 @@ impl Panels {
     ) -> Self {
         let len = depth * columns.next_multiple_of(set.lanes());
         let mut values = Aligned::zeros(len);
-        let panels = values[..len].par_chunks_mut(depth * set.tile_width());
-        panels.enumerate().for_each(|(index, panel)| {
+        let fill_panel = |(index, panel): (usize, &mut [f32])| {
             let first = index * set.tile_width();
             fill(index, first..columns.min(first + set.tile_width()), panel.len() / depth, panel);
-        });
+        };
+        // Loading a model must not start rayon's global pool in a host that has no use for it.
+        match rayon::current_thread_index() {
+            Some(_) => {
+                values[..len].par_chunks_mut(depth * set.tile_width()).enumerate().for_each(fill_panel)
+            }
+            None => values[..len].chunks_mut(depth * set.tile_width()).enumerate().for_each(fill_panel),
+        }
         Self { set, depth, columns, values }
     }
 

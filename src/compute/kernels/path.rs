@@ -1,39 +1,33 @@
 //! Which version of an operation a tensor takes.
 
+use std::cell::Cell;
 use std::fmt;
-use std::sync::LazyLock;
-use std::sync::atomic::{AtomicU8, Ordering};
 
 use candle_core::{DType, Device, Tensor};
 
-/// Which version of each operation runs.
+/// Which version of each operation runs. It belongs to a thread: see [`Path::pool`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Path {
-    /// Our kernels on the CPU. A GPU is composed, as its kernels have yet to be run on one.
+    /// Our kernels on the CPU, and plain Candle ops on a GPU.
     Usual,
-    /// Plain Candle ops on every device. `DRIVERNET_COMPOSED=1` starts a program on this.
+    /// Plain Candle ops on every device.
     Composed,
-    /// Our kernels on every device. `DRIVERNET_GPU_KERNELS=1` starts a program on this.
+    /// Our kernels on every device.
     Kernels,
 }
 
-static CHOSEN: LazyLock<AtomicU8> = LazyLock::new(|| {
-    let is_set = |name: &str| std::env::var_os(name).is_some_and(|value| value == "1");
-    let switches = [("DRIVERNET_COMPOSED", Path::Composed), ("DRIVERNET_GPU_KERNELS", Path::Kernels)];
-    AtomicU8::new(
-        switches.into_iter().find(|(name, _)| is_set(name)).map_or(Path::Usual, |(_, path)| path) as u8
-    )
-});
+thread_local! {
+    static TAKEN: Cell<Path> = const { Cell::new(Path::Usual) };
+}
 
 impl Path {
-    /// The one that the whole program is on.
+    /// The one that this thread is on.
     pub fn current() -> Self {
-        [Self::Usual, Self::Composed, Self::Kernels][usize::from(CHOSEN.load(Ordering::Relaxed))]
+        TAKEN.get()
     }
 
-    /// Puts the whole program on this one. Networks that are already loaded may keep their own.
-    pub fn choose(self) {
-        CHOSEN.store(self as u8, Ordering::Relaxed);
+    pub(super) fn take(self) {
+        TAKEN.set(self);
     }
 }
 

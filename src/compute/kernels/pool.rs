@@ -173,6 +173,16 @@ mod tests {
         assert_eq!(flat(&max_pool(&input, Geometry::square(3, 1)).unwrap()), [-2.0; 4]);
     }
 
+    #[test]
+    fn sizes_that_overflow_are_refused() {
+        let input = noise((1, 2, 2, 2, 3), 0);
+        for size in [usize::MAX, usize::MAX / 2, (usize::MAX >> 32) + 1, 1 << 22, 1 << 12] {
+            let wide = Geometry { kernel: [size; 3], stride: [1; 3], padding: [size - 1; 3] };
+            assert!(max_pool(&input, wide).is_err(), "{size}");
+        }
+        assert!(max_pool(&input, Geometry { stride: [usize::MAX; 3], ..Geometry::POINT }).is_err());
+    }
+
     proptest! {
         #![proptest_config(seeded(48))]
 

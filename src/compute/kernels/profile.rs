@@ -1,7 +1,7 @@
 //! Timing each kernel that a network calls, beside what this machine can do at best.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::cell::RefCell;
+use std::sync::mpsc::{Sender, channel};
 use std::time::{Duration, Instant};
 
 use super::buffer::Scratch;
@@ -9,8 +9,10 @@ use super::matmul::{Runs, TILE_ROWS, Tile};
 use super::simd::{InstructionSet, Simd};
 use super::tasks::{Tasks, run_all};
 
-static RECORDING: AtomicBool = AtomicBool::new(false);
-static CALLS: Mutex<Vec<KernelCall>> = Mutex::new(Vec::new());
+thread_local! {
+    /// Where this thread lists its calls, while it is being profiled.
+    static CALLS: RefCell<Option<Sender<KernelCall>>> = const { RefCell::new(None) };
+}
 
 /// One call of a kernel.
 #[derive(Clone, Debug)]
@@ -23,20 +25,25 @@ pub struct KernelCall {
     pub time: Duration,
 }
 
-/// Runs `work`, and lists the convolutions, pools and attentions that any thread ran meanwhile.
+/// Runs `work`, and lists the convolutions, pools and attentions that the current pool ran meanwhile.
 pub fn profile<T>(work: impl FnOnce() -> T) -> (T, Vec<KernelCall>) {
-    RECORDING.store(true, Ordering::Relaxed);
+    let record = |sender: Option<Sender<KernelCall>>| {
+        rayon::broadcast(|_| CALLS.set(sender.clone()));
+        CALLS.set(sender);
+    };
+    let (sender, calls) = channel();
+    record(Some(sender));
     let result = work();
-    RECORDING.store(false, Ordering::Relaxed);
-    (result, std::mem::take(&mut CALLS.lock().unwrap_or_else(PoisonError::into_inner)))
+    record(None);
+    (result, calls.try_iter().collect())
 }
 
 pub(super) fn timed<T>(describe: impl FnOnce() -> (String, usize), work: impl FnOnce() -> T) -> T {
-    let start = RECORDING.load(Ordering::Relaxed).then(Instant::now);
+    let recording = CALLS.with_borrow(Clone::clone).map(|calls| (calls, Instant::now()));
     let result = work();
-    if let Some(time) = start.map(|start| start.elapsed()) {
-        let (name, operations) = describe();
-        CALLS.lock().unwrap_or_else(PoisonError::into_inner).push(KernelCall { name, operations, time });
+    if let Some((calls, start)) = recording {
+        let (time, (name, operations)) = (start.elapsed(), describe());
+        calls.send(KernelCall { name, operations, time }).ok();
     }
     result
 }

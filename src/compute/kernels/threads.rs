@@ -1,6 +1,9 @@
 //! The threads that kernels run on.
 
+use std::io;
+
 use candle_core::Device;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::{Path, heap};
 
@@ -17,21 +20,41 @@ pub(crate) fn computing_on<T: Send>(device: &Device, work: impl FnOnce() -> T + 
     if device.is_cpu() { on_workers(work) } else { work() }
 }
 
-/// Sets how many threads all networks share; 0 is one for each core. Call it first in `main`.
-///
-/// It also keeps Candle from starting a second pool, whose threads spin and so take cores from the
-/// first; once a program has other threads, only `CANDLE_NUM_THREADS=1` can do that. And it has
-/// glibc keep freed memory, in huge pages.
-pub fn start_threads(count: usize) -> std::io::Result<()> {
-    if Path::current() != Path::Composed && num_threads::is_single_threaded() == Some(true) {
-        // SAFETY: there is no other thread that could be reading the environment.
-        unsafe { std::env::set_var("CANDLE_NUM_THREADS", "1") };
+impl Path {
+    /// A pool of `count` threads, or one for each core with 0, whose work takes this path.
+    pub fn pool(self, count: usize) -> io::Result<ThreadPool> {
+        let count = if count == 0 { std::thread::available_parallelism()?.get() } else { count };
+        let builder = ThreadPoolBuilder::new().num_threads(count).start_handler(move |_| self.take());
+        builder.build().map_err(io::Error::other)
     }
-    heap::keep_all_freed_memory();
-    heap::prefer_huge_pages();
-    rayon::ThreadPoolBuilder::new()
-        .num_threads(count)
-        .start_handler(|_| heap::prefer_huge_pages())
-        .build_global()
-        .map_err(std::io::Error::other)
+}
+
+/// Sets up a whole process for the networks, with `count` threads, or one for each core with 0. It is
+/// for the top of a program's `main`, and nothing in the library calls it.
+///
+/// It builds rayon's global pool, has glibc keep freed memory in huge pages, and keeps Candle from
+/// starting a second pool, whose threads spin and so take cores from the first.
+pub fn start_threads(count: usize) -> io::Result<()> {
+    Path::Usual.start_threads(count)
+}
+
+impl Path {
+    /// [`start_threads`], with this thread and those on this path.
+    pub fn start_threads(self, count: usize) -> io::Result<()> {
+        if self != Self::Composed && num_threads::is_single_threaded() == Some(true) {
+            // SAFETY: there is no other thread that could be reading the environment.
+            unsafe { std::env::set_var("CANDLE_NUM_THREADS", "1") };
+        }
+        heap::keep_freed_memory();
+        let prepare = move |_| {
+            self.take();
+            heap::prefer_huge_pages();
+        };
+        prepare(0);
+        ThreadPoolBuilder::new()
+            .num_threads(count)
+            .start_handler(prepare)
+            .build_global()
+            .map_err(io::Error::other)
+    }
 }

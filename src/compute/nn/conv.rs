@@ -8,7 +8,7 @@ use super::{Init, Params};
 use crate::Result;
 use crate::kernels::{
     Activation, Fusion, Geometry, Groups, PackedConv, Precision, Residual, concat_channels,
-    conv_with_gradients,
+    conv_with_gradients, scale_rows,
 };
 use crate::opaque::opaque_debug;
 
@@ -124,10 +124,7 @@ impl Unfolded {
         let bias = bias.map_or_else(|| Tensor::zeros(outputs, weight.dtype(), weight.device()), Ok)?;
         let Some(norm) = norm else { return Ok(ConvWeights { weight, bias }) };
         let (scale, shift) = norm.as_affine()?;
-        Ok(ConvWeights {
-            weight: weight.flatten_from(1)?.broadcast_mul(&scale.unsqueeze(1)?)?.reshape(weight.shape())?,
-            bias: ((bias * scale)? + shift)?,
-        })
+        Ok(ConvWeights { weight: scale_rows(&weight, &scale)?, bias: ((bias * scale)? + shift)? })
     }
 }
 
@@ -164,6 +161,15 @@ impl Conv {
         let Some(ConvWeights { weight, bias }) = weights else { return Ok(Self(State::Unloaded)) };
         let (weight, bias) = (weight.to_dtype(precision.dtype())?, bias.to_dtype(precision.dtype())?);
         Ok(Self(State::Frozen(PackedConv::new(&weight, &bias, spec.geometry, spec.groups, spec.fusion)?)))
+    }
+
+    /// Reads `weight`, `bias`, and the `slope` of each channel's PReLU. It is for inference only.
+    pub(crate) fn load_with_prelu(spec: ConvSpec, params: &Params) -> Result<Self> {
+        let slopes = params.get("slope", spec.outputs, Init::Constant(0.25))?;
+        Ok(match Self::frozen(spec, ConvWeights::load(&spec, params, None)?, params.precision())?.0 {
+            State::Frozen(conv) => Self(State::Frozen(conv.with_slopes(&slopes)?)),
+            other => Self(other),
+        })
     }
 
     /// Applies the unit.

@@ -29,6 +29,13 @@ impl Linear {
         Ok(Self { weight, bias: None, activation: Activation::Identity })
     }
 
+    /// Reads the `weight` of a 1 x 1 convolution with no bias, `(outputs, inputs, 1, 1)`.
+    pub(crate) fn load_pointwise(params: &Params, inputs: usize, outputs: usize) -> Result<Self> {
+        let weight = params.get("weight", (outputs, inputs, 1, 1), Self::init(inputs))?;
+        let weight = if weight.rank() == 4 { weight.flatten_from(1)? } else { weight };
+        Ok(Self { weight, bias: None, activation: Activation::Identity })
+    }
+
     /// The same layer followed by a ReLU.
     #[must_use]
     pub fn then_relu(self) -> Self {

@@ -9,7 +9,7 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::checkpoint::{Tensors, step_name};
 use crate::error::Mismatch;
-use crate::kernels::Precision;
+use crate::kernels::{Precision, scale_rows};
 use crate::opaque::opaque_debug;
 use crate::{Error, Result};
 
@@ -143,8 +143,7 @@ impl<'a> Loader<'a> {
                 return Ok(None);
             };
             self.used.borrow_mut().insert(name, steps.clone());
-            let levels = (tensor.to_dtype(DType::F32)?.reshape((rows, ()))? - 128.0)?;
-            levels.broadcast_mul(&steps.to_dtype(DType::F32)?.unsqueeze(1)?)?.reshape(shape)?
+            scale_rows(&(tensor.to_dtype(DType::F32)? - 128.0)?, &steps.to_dtype(DType::F32)?)?
         } else {
             tensor.to_dtype(DType::F32)?
         };
@@ -184,6 +183,11 @@ impl Params<'_> {
     /// Whether a tensor of this name is stored.
     pub fn has(&self, name: &str) -> bool {
         self.loader.stored.contains_key(&format!("{}{name}", self.prefix))
+    }
+
+    /// The length of the first axis of a stored tensor.
+    pub(crate) fn stored_rows(&self, name: &str) -> Option<usize> {
+        self.loader.stored.get(&format!("{}{name}", self.prefix))?.dims().first().copied()
     }
 
     /// A learnt tensor. One that does not fit is noted for [`Loader::finish`], and stands as a

@@ -1,9 +1,12 @@
 //! Boxes, from a score and a box for each class in each cell.
 
+use candle_core::Tensor;
+
 use super::{COARSEST_STRIDE, CabinLayout, CabinNet, STRIDE};
 use crate::Result;
 use crate::frame::{Picture, Placement, Point, Rect};
-use crate::networks::detection::{sigmoid, suppress};
+use crate::networks::crops::{Map, OnCrops};
+use crate::networks::detection::{in_picture, sigmoid, suppress};
 use crate::networks::{Detection, Search};
 use crate::nn::Params;
 
@@ -20,12 +23,27 @@ impl CabinDetector {
         layout.check_outputs(VALUES * classes)?;
         CabinNet::load(params, layout).map(Self)
     }
+}
 
-    /// What is in a picture, the best first.
-    pub fn detect(&self, picture: &Picture, search: &Search) -> Result<Vec<Detection>> {
-        let region = search.region.unwrap_or(picture.bounds());
-        let placement = Placement::padded(region, search.side, COARSEST_STRIDE).centred();
-        let (map, stride, mut found) = (self.0.map(picture, &placement)?, STRIDE as f32, Vec::new());
+fn placement(picture: &Picture, search: &Search) -> Placement {
+    Placement::padded(search.region.unwrap_or(picture.bounds()), search.side, COARSEST_STRIDE).centred()
+}
+
+impl OnCrops for CabinDetector {
+    type Crop = Search;
+    /// The best first.
+    type Found = Vec<Detection>;
+
+    fn inputs(&self, picture: &Picture, search: &Search) -> Result<Vec<Tensor>> {
+        self.0.input(picture, &placement(picture, search))
+    }
+
+    fn outputs(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        Ok(vec![self.0.forward(&inputs[0])?])
+    }
+
+    fn decode(&self, picture: &Picture, search: &Search, outputs: &[Map]) -> Vec<Detection> {
+        let (map, stride, mut found) = (&outputs[0], STRIDE as f32, Vec::new());
         let least = search.min_score.clamp(0.0, 1.0);
         let least_logit = (least / (1.0 - least)).ln();
         for (middle, values) in map.cells() {
@@ -40,7 +58,6 @@ impl CabinDetector {
                 }
             }
         }
-        let placed = suppress(found, search.max_overlap).into_iter().map(|found| found.placed(&placement));
-        Ok(placed.map(|found| Detection { rect: found.rect.clipped(&picture.bounds()), ..found }).collect())
+        in_picture(suppress(found, search.max_overlap), &placement(picture, search), picture)
     }
 }

@@ -1,8 +1,11 @@
 //! One person's joints, from a heat map for each.
 
-use super::{CabinLayout, CabinNet, Map, STRIDE};
+use candle_core::Tensor;
+
+use super::{CabinLayout, CabinNet, STRIDE};
 use crate::Result;
 use crate::frame::{Picture, Placement, Point, Rect};
+use crate::networks::crops::{Map, OnCrops};
 use crate::networks::{Keypoint, Pose};
 use crate::nn::Params;
 
@@ -27,23 +30,40 @@ impl CabinPose {
         layout.check_outputs(JOINTS)?;
         CabinNet::load(params, layout).map(Self)
     }
+}
 
-    /// The joints of the person with this face; or with none, of the one who fills the picture.
-    pub fn estimate(&self, picture: &Picture, face: Option<&Rect>) -> Result<Pose> {
-        let (bounds, width, height) = (picture.bounds(), SIZE.0 as f32, SIZE.1 as f32);
-        let (middle, step) = match face {
-            Some(face) => (face.centre() + Point::new(0.0, BELOW_FACE * face.size()), face.size() / FACE),
-            None => (bounds.centre(), (bounds.width() / width).max(bounds.height() / height)),
-        };
-        let placement = Placement::stretched(Rect::around(middle, step * width, step * height), SIZE);
-        let map = self.0.map(picture, &placement)?;
-        Ok(Pose(std::array::from_fn(|joint| {
-            let Keypoint { point, score } = peak(&map, joint);
+/// Around the person with this face; or with none, the one who fills the picture.
+fn placement(picture: &Picture, face: Option<Rect>) -> Placement {
+    let (bounds, width, height) = (picture.bounds(), SIZE.0 as f32, SIZE.1 as f32);
+    let (middle, step) = match face {
+        Some(face) => (face.centre() + Point::new(0.0, BELOW_FACE * face.size()), face.size() / FACE),
+        None => (bounds.centre(), (bounds.width() / width).max(bounds.height() / height)),
+    };
+    Placement::stretched(Rect::around(middle, step * width, step * height), SIZE)
+}
+
+impl OnCrops for CabinPose {
+    /// The person's face, if it is known.
+    type Crop = Option<Rect>;
+    type Found = Pose;
+
+    fn inputs(&self, picture: &Picture, face: &Option<Rect>) -> Result<Vec<Tensor>> {
+        self.0.input(picture, &placement(picture, *face))
+    }
+
+    fn outputs(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        Ok(vec![self.0.forward(&inputs[0])?])
+    }
+
+    fn decode(&self, picture: &Picture, face: &Option<Rect>, outputs: &[Map]) -> Pose {
+        let placement = placement(picture, *face);
+        Pose(std::array::from_fn(|joint| {
+            let Keypoint { point, score } = peak(&outputs[0], joint);
             let found = Keypoint { point: placement.point_in_picture(point * STRIDE as f32), score };
             Some(found)
                 .filter(|&found| <[f32; 3]>::from(found).iter().all(|value| value.is_finite()))
                 .unwrap_or_default()
-        })))
+        }))
     }
 }
 
@@ -71,7 +91,7 @@ mod tests {
     fn peak_of(logits: &[(usize, f32)]) -> Keypoint {
         let mut values = vec![-30.0; 100];
         logits.iter().for_each(|&(cell, logit)| values[cell] = logit);
-        peak(&Map { values, rows: 10, columns: 10, channels: 1 }, 0)
+        peak(&Map { values: &values, rows: 10, columns: 10, channels: 1 }, 0)
     }
 
     #[test]

@@ -7,12 +7,12 @@ mod layout;
 
 use candle_core::{DType, Device, Tensor};
 
-pub use self::boxes::CabinDetector;
-pub use self::joints::CabinPose;
+pub(crate) use self::boxes::CabinDetector;
+pub(crate) use self::joints::CabinPose;
 use self::layout::BlockLayout;
 pub use self::layout::CabinLayout;
 use crate::Result;
-use crate::frame::{Normalisation, Picture, Placement, Point};
+use crate::frame::{Normalisation, Picture, Placement};
 use crate::kernels::computing_on;
 use crate::nn::{Conv, ConvSpec, Params, upsample};
 use crate::opaque::opaque_debug;
@@ -109,27 +109,7 @@ impl CabinNet {
         })
     }
 
-    fn map(&self, picture: &Picture, placement: &Placement) -> Result<Map> {
-        let output = self.forward(&picture.to_tensor(placement, &self.pixels, &self.device)?)?;
-        let (_, rows, columns, channels) = output.dims4()?;
-        Ok(Map { values: output.flatten_all()?.to_vec1()?, rows, columns, channels })
-    }
-}
-
-/// One picture's output.
-struct Map {
-    values: Vec<f32>,
-    rows: usize,
-    columns: usize,
-    channels: usize,
-}
-
-impl Map {
-    /// The middle of each cell, in cells, with its values.
-    fn cells(&self) -> impl Iterator<Item = (Point, &[f32])> {
-        let middles = (0..self.rows).flat_map(|row| {
-            (0..self.columns).map(move |column| Point::new(column as f32 + 0.5, row as f32 + 0.5))
-        });
-        middles.zip(self.values.chunks(self.channels))
+    fn input(&self, picture: &Picture, placement: &Placement) -> Result<Vec<Tensor>> {
+        Ok(vec![picture.to_tensor(placement, &self.pixels, &self.device)?])
     }
 }

@@ -60,10 +60,18 @@ impl BasicBlock {
         let reshapes = geometry.stride != [1; 3] || channels[0] != channels[1];
         let downsample =
             || conv("downsample", channels, Geometry::centred([1; 3], geometry.stride), Activation::Identity);
+        // A block may have been pruned to fewer channels between its convolutions.
+        let inner =
+            params.stored_rows("conv1.0.weight").filter(|&inner| inner < channels[1]).unwrap_or(channels[1]);
         Ok(Self {
             convs: [
-                conv("conv1", channels, geometry, Activation::Relu)?,
-                conv("conv2", [channels[1]; 2], Geometry { stride: [1; 3], ..geometry }, Activation::Relu)?,
+                conv("conv1", [channels[0], inner], geometry, Activation::Relu)?,
+                conv(
+                    "conv2",
+                    [inner, channels[1]],
+                    Geometry { stride: [1; 3], ..geometry },
+                    Activation::Relu,
+                )?,
             ],
             downsample: reshapes.then(downsample).transpose()?,
         })

@@ -7,6 +7,7 @@ use super::layout::{Head, Node, YoloLayout};
 use super::units::{silu, unit, with_implicit_layers};
 use crate::Result;
 use crate::kernels::{Activation, concat_channels, softmax_mean};
+use crate::networks::crops::Map;
 use crate::networks::detection::sigmoid;
 use crate::nn::{Conv, ConvSpec, Init, Params};
 
@@ -125,19 +126,17 @@ impl Level {
         Ok(concat_channels(&outputs)?)
     }
 
-    /// `values` are those of `output`.
-    pub(super) fn candidates(&self, output: &Tensor, values: Vec<f32>) -> Result<Candidates<'_>> {
-        let ((batch, rows, columns, channels), anchors) = (output.dims4()?, self.anchors.len().max(1));
-        let width = channels / anchors;
-        Ok(Candidates { level: self, values, batch, cells: rows * columns, columns, anchors, width })
+    /// `output` is one picture's share of [`Level::forward`].
+    pub(super) fn candidates<'a>(&'a self, output: &Map<'a>) -> Candidates<'a> {
+        let (Map { values, rows, columns, channels }, anchors) = (*output, self.anchors.len().max(1));
+        Candidates { level: self, values, cells: rows * columns, columns, anchors, width: channels / anchors }
     }
 }
 
 /// A level's undecoded output. Candidates are numbered by anchor, then row, then column.
 pub(super) struct Candidates<'a> {
     level: &'a Level,
-    values: Vec<f32>,
-    pub batch: usize,
+    values: &'a [f32],
     cells: usize,
     columns: usize,
     anchors: usize,
@@ -146,14 +145,14 @@ pub(super) struct Candidates<'a> {
 }
 
 impl Candidates<'_> {
-    /// How many each picture has.
+    /// How many there are.
     pub(super) fn count(&self) -> usize {
         self.anchors * self.cells
     }
 
-    fn raw(&self, sample: usize, index: usize) -> &[f32] {
+    fn raw(&self, index: usize) -> &[f32] {
         let (anchor, cell) = (index / self.cells, index % self.cells);
-        &self.values[((sample * self.cells + cell) * self.anchors + anchor) * self.width..][..self.width]
+        &self.values[(cell * self.anchors + anchor) * self.width..][..self.width]
     }
 
     /// Where the classes start among a candidate's values, and where the keypoints do.
@@ -162,9 +161,9 @@ impl Candidates<'_> {
         (classes, classes + self.level.classes)
     }
 
-    /// The likeliest class of a candidate in the first picture, and its score.
+    /// The likeliest class of a candidate, and its score.
     pub(super) fn best_class(&self, index: usize) -> (usize, f32) {
-        let (raw, (classes, keypoints)) = (self.raw(0, index), self.offsets());
+        let (raw, (classes, keypoints)) = (self.raw(index), self.offsets());
         let first_best = |best: (usize, f32), (class, &logit): (usize, &f32)| {
             if logit > best.1 { (class, logit) } else { best }
         };
@@ -174,8 +173,8 @@ impl Candidates<'_> {
     }
 
     /// Writes a row of [`super::Yolo::forward`].
-    pub(super) fn decode(&self, sample: usize, index: usize, row: &mut [f32]) {
-        let (raw, stride, (_, keypoints)) = (self.raw(sample, index), self.level.stride, self.offsets());
+    pub(super) fn decode(&self, index: usize, row: &mut [f32]) {
+        let (raw, stride, (_, keypoints)) = (self.raw(index), self.level.stride, self.offsets());
         let cell = [index % self.cells % self.columns, index % self.cells / self.columns].map(|at| at as f32);
         let anchor = self.level.anchors.get(index / self.cells);
         for axis in 0..2 {

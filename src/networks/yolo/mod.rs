@@ -16,12 +16,13 @@ use self::blocks::{LoadedBlock, Parts};
 use self::head::{Candidates, Level};
 pub use self::layout::YoloLayout;
 pub use self::v11::{Yolo11Scale, coco_classes};
-use super::detection::{Detection, suppress};
+use super::crops::{Fetched, Map, OnCrops};
+use super::detection::{Detection, in_picture, suppress};
 use crate::checkpoint::Checkpoint;
 use crate::error::in_file;
 use crate::frame::{Normalisation, Picture, Placement, Point, Rect};
 use crate::kernels::computing_on;
-use crate::nn::{Loader, Params, download};
+use crate::nn::{Loader, Params};
 use crate::opaque::opaque_debug;
 use crate::{Error, Result};
 
@@ -110,7 +111,8 @@ impl Yolo {
         &self.layout
     }
 
-    fn candidates(&self, input: &Tensor) -> Result<Vec<Candidates<'_>>> {
+    /// Each level's undecoded output.
+    fn undecoded(&self, input: &Tensor) -> Result<Vec<Tensor>> {
         let (_, height, width, _) = input.dims4()?;
         if !height.is_multiple_of(self.coarsest_stride) || !width.is_multiple_of(self.coarsest_stride) {
             return Err(Error::Invalid(format!(
@@ -129,10 +131,16 @@ impl Yolo {
                 .for_each(|&node| nodes[node].clear());
             nodes.push(block.forward(parts)?);
         }
-        let outputs =
-            self.levels.iter().map(|level| level.forward(&nodes[level.node])).collect::<Result<Vec<_>>>()?;
-        let levels = self.levels.iter().zip(&outputs).zip(download(&outputs)?);
-        levels.map(|((level, output), values)| level.candidates(output, values)).collect()
+        self.levels.iter().map(|level| level.forward(&nodes[level.node])).collect()
+    }
+
+    fn candidates<'a>(&'a self, outputs: &[Map<'a>]) -> Vec<Candidates<'a>> {
+        self.levels.iter().zip(outputs).map(|(level, output)| level.candidates(output)).collect()
+    }
+
+    fn placement(&self, picture: &Picture, search: &Search) -> Placement {
+        Placement::padded(search.region.unwrap_or(picture.bounds()), search.side, self.coarsest_stride)
+            .centred()
     }
 
     /// From RGB pixels of 0 to 1, `(N, H, W, 3)`, to every candidate before suppression,
@@ -143,61 +151,59 @@ impl Yolo {
     /// anchor, row and column.
     pub fn forward(&self, input: &Tensor) -> Result<Tensor> {
         computing_on(&self.device, || {
-            let levels = self.candidates(input)?;
-            let (batch, width) = (levels[0].batch, levels[0].width);
-            let count: usize = levels.iter().map(Candidates::count).sum();
-            let mut values = vec![0.0; batch * count * width];
+            let (batch, outputs) = (input.dim(0)?, Fetched::new(&self.undecoded(input)?)?);
+            let levels: Vec<_> = (0..batch).flat_map(|sample| self.candidates(&outputs.of(sample))).collect();
+            let width = levels.first().map_or(0, |level| level.width);
+            let mut values = vec![0.0; levels.iter().map(Candidates::count).sum::<usize>() * width];
             let mut rest = values.as_mut_slice();
-            for (sample, level) in
-                (0..batch).flat_map(|sample| levels.iter().map(move |level| (sample, level)))
-            {
+            for level in &levels {
                 let rows;
                 (rows, rest) = rest.split_at_mut(level.count() * width);
                 rows.par_chunks_mut(width)
                     .enumerate()
                     .with_min_len(64)
-                    .for_each(|(index, row)| level.decode(sample, index, row));
+                    .for_each(|(index, row)| level.decode(index, row));
             }
-            Ok(Tensor::from_vec(values, (batch, count, width), &Device::Cpu)?)
+            Ok(Tensor::from_vec(values, (batch, (), width), &Device::Cpu)?)
         })
     }
 
     /// What is in a picture, the best first. Each candidate counts as its likeliest class only.
     pub fn detect(&self, picture: &Picture, search: &Search) -> Result<Vec<Detection>> {
-        computing_on(&self.device, || {
-            let placement = Placement::padded(
-                search.region.unwrap_or(picture.bounds()),
-                search.side,
-                self.coarsest_stride,
-            )
-            .centred();
-            let mut found = Vec::new();
-            for level in self.candidates(&picture.to_tensor(&placement, &PIXELS, &self.device)?)? {
-                let mut row = vec![0.0; level.width];
-                for index in 0..level.count() {
-                    let (class, score) = level.best_class(index);
-                    if score > search.min_score {
-                        level.decode(0, index, &mut row);
-                        let keypoints = row[level.offsets().1..]
-                            .as_chunks::<3>()
-                            .0
-                            .iter()
-                            .map(|&keypoint| keypoint.into())
-                            .collect();
-                        found.push(Detection {
-                            rect: Rect::around(Point::new(row[0], row[1]), row[2], row[3]),
-                            class,
-                            score,
-                            keypoints,
-                        });
-                    }
+        self.on_crop(picture, *search)
+    }
+}
+
+impl OnCrops for Yolo {
+    type Crop = Search;
+    type Found = Vec<Detection>;
+
+    fn inputs(&self, picture: &Picture, search: &Search) -> Result<Vec<Tensor>> {
+        Ok(vec![picture.to_tensor(&self.placement(picture, search), &PIXELS, &self.device)?])
+    }
+
+    fn outputs(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        computing_on(&self.device, || self.undecoded(&inputs[0]))
+    }
+
+    fn decode(&self, picture: &Picture, search: &Search, outputs: &[Map]) -> Vec<Detection> {
+        let mut found = Vec::new();
+        for level in self.candidates(outputs) {
+            let mut row = vec![0.0; level.width];
+            for index in 0..level.count() {
+                let (class, score) = level.best_class(index);
+                if score > search.min_score {
+                    level.decode(index, &mut row);
+                    let keypoints = row[level.offsets().1..].as_chunks::<3>().0.iter();
+                    found.push(Detection {
+                        rect: Rect::around(Point::new(row[0], row[1]), row[2], row[3]),
+                        class,
+                        score,
+                        keypoints: keypoints.map(|&keypoint| keypoint.into()).collect(),
+                    });
                 }
             }
-            let placed =
-                suppress(found, search.max_overlap).into_iter().map(|found| found.placed(&placement));
-            Ok(placed
-                .map(|found| Detection { rect: found.rect.clipped(&picture.bounds()), ..found })
-                .collect())
-        })
+        }
+        in_picture(suppress(found, search.max_overlap), &self.placement(picture, search), picture)
     }
 }

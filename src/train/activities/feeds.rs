@@ -11,8 +11,8 @@ use crate::activity::Feed;
 use crate::encoder::{PIXELS, SIDE};
 use crate::error::{BadRow, in_file};
 use crate::frame::{Picture, Rect};
-use crate::pipeline::Window;
 use crate::train::{Dataset, Entry, Extraction, Manifest, Progress, Report, Spool, in_turns};
+use crate::window::Window;
 use crate::{Error, Result};
 
 const FEEDS: [Feed; 2] = [Feed::Head, Feed::Hands];

@@ -10,10 +10,10 @@ use crate::learn::splits::Member;
 use crate::learn::{self, Problem, balanced_weights, cross_entropy, snapshot};
 use crate::model::{Bundle, Role};
 use crate::nn::Loader;
-use crate::pipeline::{Window, streams};
 use crate::readiness::{Features, Inputs, Variant};
 use crate::train::stage::{SCORING_BATCH, impoverish, windows};
 use crate::train::{Plan, Progress, Regime};
+use crate::window::{Window, streams};
 use crate::{Error, Result};
 
 struct Task<'a> {

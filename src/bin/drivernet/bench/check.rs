@@ -10,7 +10,7 @@ use crate::options::Options;
 use crate::output::Output;
 use crate::progress;
 
-type Builder<'a> = Box<dyn Fn(&Target) -> Result<Work> + 'a>;
+type Builder<'a> = Box<dyn Fn(&Target) -> Result<Work> + Sync + 'a>;
 
 /// The greatest error that passes, as a share of a result's largest value.
 fn tolerance(precision: Precision) -> f32 {
@@ -19,17 +19,17 @@ fn tolerance(precision: Precision) -> f32 {
 
 pub fn run(args: &Args, device: &Device, options: &Options, output: &mut Output) -> Result<()> {
     let paths = if device.is_cpu() { &[Path::Composed][..] } else { &[Path::Composed, Path::Kernels] };
+    let threads = rayon::current_num_threads();
     let precisions =
         options.precision.map_or(vec![Precision::F32, Precision::F16], |precision| vec![precision]);
     let (subjects, mut rows, mut failures) = (subjects(args, options), Vec::new(), 0);
 
     for (name, build) in progress::bar("checking", subjects.len()).wrap_iter(subjects.iter()) {
-        Path::Usual.choose();
-        let expected = results(&mut build(&Target { device: Device::Cpu, precision: Precision::F32 })?)?;
+        let reference = || results(&mut build(&Target { device: Device::Cpu, precision: Precision::F32 })?);
+        let expected = Path::Usual.pool(threads)?.install(reference)?;
         for (&path, &precision) in
             paths.iter().flat_map(|path| precisions.iter().map(move |precision| (path, precision)))
         {
-            path.choose();
             let target = Target { device: device.clone(), precision };
             let trial = || -> Result<_> {
                 let mut work = build(&target)?;
@@ -38,7 +38,7 @@ pub fn run(args: &Args, device: &Device, options: &Options, output: &mut Output)
                 Ok((error, times[times.len() / 2]))
             };
             // One that cannot run must not hide how the rest do.
-            let (error, median) = trial().unwrap_or_else(|cause| {
+            let (error, median) = path.pool(threads)?.install(trial).unwrap_or_else(|cause| {
                 progress::failure(&cause.context(format!("{name}, {path}, {precision}")));
                 (f32::NAN, f64::NAN)
             });
@@ -110,12 +110,10 @@ mod tests {
     #[test]
     fn every_kind_of_layer_passes_with_its_gradients() {
         let all = |path: Path, precision| {
-            path.choose();
             let target = &Target { device: Device::Cpu, precision };
-            let layers = layer_subjects().into_iter();
-            layers
-                .map(|(name, build)| (name, results(&mut build(target).unwrap()).unwrap()))
-                .collect::<Vec<_>>()
+            let layer =
+                |(name, build): (String, Builder)| (name, results(&mut build(target).unwrap()).unwrap());
+            path.pool(0).unwrap().install(|| layer_subjects().into_iter().map(layer).collect::<Vec<_>>())
         };
         let expected = all(Path::Usual, Precision::F32);
         for precision in [Precision::F32, Precision::F16] {

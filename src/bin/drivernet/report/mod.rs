@@ -10,13 +10,12 @@ use drivernet::alerts::RoadChecks;
 use drivernet::camera::Tick;
 use drivernet::perception::Observation;
 use drivernet::video::DecodedFrame;
-use drivernet::{PerView, Rig, View, write_atomically};
+use drivernet::{Decision, PerView, Rig, View, write_atomically};
 use image::ExtendedColorType;
 use image::codecs::jpeg::JpegEncoder;
 use serde::Serialize;
 
 use crate::output::list;
-use crate::policy::Line;
 
 const PAGE: &str = include_str!("page.html");
 const SCRIPT: &str = include_str!("page.js");
@@ -102,7 +101,7 @@ impl Report {
         Ok(())
     }
 
-    pub fn add_line(&mut self, Line { decision, status }: &Line) {
+    pub fn add_decision(&mut self, decision: &Decision) {
         let (tick, seen) = (Tick::of(decision.time), || decision.observations.iter().map(|(_, seen)| seen));
         for (view, observation) in decision.observations.iter() {
             if let Some(moment) = self.moment(tick, view) {
@@ -110,8 +109,8 @@ impl Report {
                     (Some(observation.clone()), observation.head.map(|head| head.axes()));
             }
         }
-        let advice = status.advice.map(|advice| format!("take-over request: {advice}"));
-        let alerts = list(status.alerts.iter().map(ToString::to_string).chain(advice));
+        let advice = decision.advice.map(|advice| format!("take-over request: {advice}"));
+        let alerts = list(decision.alerts.iter().map(ToString::to_string).chain(advice));
         let [reasons, unseen, activity, alerts] =
             [list(&decision.reasons), list(&decision.unseen), list(decision.activity), alerts].map(|text| {
                 let texts = &mut self.page.texts;
@@ -140,7 +139,7 @@ impl Report {
             (decision.eyes_shut == Some(true)).into(),
             activity,
             alerts,
-            status.road_check.into(),
+            decision.road_check.into(),
         ));
     }
 

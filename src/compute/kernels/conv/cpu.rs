@@ -18,6 +18,7 @@ pub(super) struct Kernel {
     pub outputs: usize,
     /// Padded, so that its last vector can be loaded whole.
     bias: Aligned,
+    slopes: Option<Aligned>,
     weights: Weights,
 }
 
@@ -52,10 +53,18 @@ impl Kernel {
             }
             Groups::Depthwise => Weights::Depthwise(depthwise::Weights::new(set, filter, weight)),
         };
-        let mut padded = Aligned::zeros(filter.outputs + MAX_LANES);
-        padded[..bias.len()].copy_from_slice(bias);
-        Self { outputs: filter.outputs, bias: padded, weights }
+        Self { outputs: filter.outputs, bias: padded(bias, filter.outputs), slopes: None, weights }
     }
+
+    pub(super) fn set_slopes(&mut self, slopes: &[f32]) {
+        self.slopes = Some(padded(slopes, self.outputs));
+    }
+}
+
+fn padded(values: &[f32], channels: usize) -> Aligned {
+    let mut padded = Aligned::zeros(channels + MAX_LANES);
+    padded[..values.len()].copy_from_slice(values);
+    padded
 }
 
 /// A kernel, and an input of a size that [`Filter::sweep`] accepted for it.
@@ -94,6 +103,7 @@ impl Call<'_> {
         assert!(residual.is_none_or(|residual| residual.len() == pixels * channels));
         Epilogue {
             bias: &kernel.bias,
+            slopes: kernel.slopes.as_deref(),
             residual,
             fusion,
             output,

@@ -5,6 +5,7 @@ use std::ops::Range;
 use candle_core::{Result, Tensor};
 
 use crate::kernels::Activation;
+use crate::kernels::activation::leaky;
 use crate::kernels::buffer::Output;
 use crate::kernels::matmul::Panel;
 use crate::kernels::simd::Simd;
@@ -43,6 +44,8 @@ impl Fusion {
 pub(super) struct Epilogue<'a> {
     /// Padded by a vector.
     pub bias: &'a [f32],
+    /// A PReLU's, which comes last. Padded likewise.
+    pub slopes: Option<&'a [f32]>,
     pub residual: Option<&'a [f32]>,
     pub fusion: Fusion,
     pub output: Output,
@@ -66,11 +69,11 @@ macro_rules! specialised {
         })
     };
     ($any:expr, $epilogue:ident => $body:expr, for $($usual:ident)*, else $other:block) => {
-        match ($any.residual, $any.fusion.activation) {
+        match ($any.residual.or($any.slopes), $any.fusion.activation) {
             $((None, $crate::kernels::Activation::$usual) => {
                 let activation = $crate::kernels::Activation::$usual;
                 let fusion = $crate::kernels::Fusion { activation, ..$any.fusion };
-                let $epilogue = Epilogue { residual: None, fusion, ..$any };
+                let $epilogue = Epilogue { residual: None, slopes: None, fusion, ..$any };
                 $body
             })*
             _ => $other,
@@ -152,7 +155,7 @@ impl Epilogue<'_> {
     ) {
         let index = pixel * self.channels + channel;
         let Fusion { activation, residual: order } = self.fusion;
-        // SAFETY: the bias is padded, the residual is as long as the output, and the caller
+        // SAFETY: the bias and slopes are padded, the residual is as long as the output, and the caller
         // vouches for the position.
         unsafe {
             let sums = simd.add(sums, simd.load(self.bias.as_ptr().add(channel)));
@@ -165,6 +168,10 @@ impl Epilogue<'_> {
                         Residual::AfterActivation => simd.add(activation.vector(simd, sums), residual),
                     }
                 }
+            };
+            let value = match self.slopes {
+                Some(slopes) => leaky(simd, value, simd.load(slopes.as_ptr().add(channel))),
+                None => value,
             };
             simd.prefetch(self.output.at(index + self.ahead));
             simd.store_first(self.output.at(index), value, lanes);

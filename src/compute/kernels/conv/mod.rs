@@ -101,6 +101,7 @@ enum Backend {
     Tensors {
         weight: Tensor,
         bias: Tensor,
+        slopes: Option<Tensor>,
     },
 }
 
@@ -137,9 +138,22 @@ impl PackedConv {
             None => Backend::Tensors {
                 weight: composed::arrange(&weight.detach(), &filter)?,
                 bias: bias.detach(),
+                slopes: None,
             },
         };
         Ok(Self { filter, fusion, backend })
+    }
+
+    /// The same followed by a PReLU, with a slope for each output channel.
+    pub fn with_slopes(mut self, given: &Tensor) -> Result<Self> {
+        if given.dims() != [self.filter.outputs] {
+            bail!("{} output channels got slopes of shape {:?}", self.filter.outputs, given.dims());
+        }
+        match &mut self.backend {
+            Backend::Cpu(kernel) => kernel.set_slopes(&given.to_vec1()?),
+            Backend::Tensors { weight, slopes, .. } => *slopes = Some(given.to_dtype(weight.dtype())?),
+        }
+        Ok(self)
     }
 
     /// Convolves tensors as if they were joined along their channels. On the CPU a pointwise
@@ -192,28 +206,23 @@ impl PackedConv {
     ///
     /// Inputs that track gradients are refused, because none would pass.
     pub fn forward(&self, input: &Tensor, residual: Option<&Tensor>) -> Result<Tensor> {
+        let Backend::Tensors { weight, bias, slopes } = &self.backend else {
+            return self.forward_then(&[], input, residual);
+        };
         check_frozen(input, residual)?;
         let sweep = self.filter.sweep_adding(input.dims(), residual)?;
         let Self { filter, fusion, .. } = *self;
-        match &self.backend {
-            Backend::Cpu(kernel) => with_values([input, residual.unwrap_or(input)], |[input, added]| {
-                Call { kernel, sweep, fusion, parts: &[input], residual: residual.map(|_| added) }.then(&[])
-            }),
-            Backend::Tensors { weight, bias } => {
-                let input = &input.to_dtype(weight.dtype())?;
-                let residual = residual.map(|residual| residual.to_dtype(weight.dtype())).transpose()?;
-                if gpu::takes(&[input]) {
-                    return gpu::convolve(
-                        [input, weight, bias],
-                        residual.as_ref(),
-                        &sweep,
-                        filter.groups,
-                        fusion,
-                    );
-                }
-                let sums = composed::convolve(input, weight, &filter, &sweep)?;
-                fusion.apply(&sums.broadcast_add(bias)?, residual.as_ref())
-            }
+        let input = &input.to_dtype(weight.dtype())?;
+        let residual = residual.map(|residual| residual.to_dtype(weight.dtype())).transpose()?;
+        let output = if gpu::takes(&[input]) {
+            gpu::convolve([input, weight, bias], residual.as_ref(), &sweep, filter.groups, fusion)?
+        } else {
+            let sums = composed::convolve(input, weight, &filter, &sweep)?;
+            fusion.apply(&sums.broadcast_add(bias)?, residual.as_ref())?
+        };
+        match slopes {
+            Some(slopes) => output.relu()? + output.minimum(0.0)?.broadcast_mul(slopes)?,
+            None => Ok(output),
         }
     }
 }

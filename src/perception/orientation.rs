@@ -1,0 +1,49 @@
+//! Noticing a camera that is upside down or on its side, where the networks would imagine an upright face.
+
+use super::face::SEARCH_SIDE;
+use super::scene::Scene;
+use crate::camera::Tick;
+use crate::frame::Rotation;
+use crate::model::Role;
+use crate::networks::{Detection, OnCrops, YuNet};
+use crate::{Model, Result, View};
+
+/// While no clear upright face is seen, the other ways up are tried this often.
+const TRY_EVERY_S: f32 = 2.0;
+/// After this many clear upright faces, the camera is the right way up.
+const ENOUGH_FACES: u32 = 5;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Orientation {
+    pub is_turned: bool,
+    tried: Option<Tick>,
+    upright_faces: u32,
+}
+
+fn best(faces: &[Detection]) -> f32 {
+    faces.first().map_or(0.0, |face| face.score)
+}
+
+pub(super) fn check(model: &Model, scenes: &mut [Scene]) -> Result<()> {
+    let Some(network) = model.network::<YuNet>(Role::Face) else { return Ok(()) };
+    let [clear, margin] = model.thresholds(Role::Face, ["clear_face", "turned_margin"])?;
+    for scene in scenes.iter_mut().filter(|scene| scene.is_searched && scene.view != View::Shoulder) {
+        let (upright, Orientation { is_turned, tried, upright_faces }) =
+            (best(&scene.faces), scene.memory.orientation);
+        if !is_turned && upright >= clear + margin {
+            scene.memory.orientation.upright_faces = upright_faces.saturating_add(1);
+        } else if upright_faces < ENOUGH_FACES && scene.is_due(tried, TRY_EVERY_S) {
+            let (width, height) = scene.picture.size();
+            let longer = width.max(height).max(SEARCH_SIDE);
+            let small = scene.picture.shrunk(width * SEARCH_SIDE / longer, height * SEARCH_SIDE / longer);
+            let turns = [Rotation::Quarter, Rotation::Half, Rotation::ThreeQuarters]
+                .map(|turn| small.clone().rotated(turn));
+            let crops = turns.each_ref().map(|picture| (picture, YuNet::whole(picture, SEARCH_SIDE)));
+            let turned = network.on_crops(&crops)?.iter().map(|faces| best(faces)).fold(0.0, f32::max);
+            // With no clear face any way up, nothing has been learnt.
+            let is_turned = if turned.max(upright) < clear { is_turned } else { turned >= upright + margin };
+            scene.memory.orientation = Orientation { is_turned, tried: Some(scene.tick), upright_faces };
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,175 @@
+//! Taking each tick's pictures through every step.
+
+use serde::{Deserialize, Serialize};
+
+use super::encoding::Encoding;
+use super::scene::{Memory, Scene};
+use super::{Observation, Part, Presence, STEPS};
+use crate::camera::{Health, Lifeless, Pictures, Tick};
+use crate::frame::{Frame, Picture};
+use crate::kernels::on_workers;
+use crate::opaque::opaque_debug;
+use crate::{Config, Error, Model, PerView, Result, Rig, View};
+
+/// What one frame showed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Reading {
+    /// Nothing: it is black, or one even grey.
+    Dark,
+    /// Nothing new: it repeats the one before.
+    Repeated,
+    /// A picture that was looked at.
+    Live {
+        /// What perception found in it.
+        observation: Box<Observation>,
+        /// The encoder's features; empty with no encoder.
+        encoding: Vec<f32>,
+        /// False if the driver's head is just where it was, as in a frozen picture under noise.
+        moved: bool,
+    },
+}
+
+impl Reading {
+    /// A live frame of which only the observation is known.
+    #[cfg(any(test, feature = "train"))]
+    pub(crate) fn of(observation: Observation) -> Self {
+        Self::Live { observation: observation.into(), encoding: Vec::new(), moved: true }
+    }
+}
+
+/// Each camera's reading for a tick, with the tick that its frame was taken at.
+pub(crate) type Readings = PerView<(Tick, Reading)>;
+
+struct Stream {
+    health: Health,
+    memory: Memory,
+    encoding: Encoding,
+    /// A still picture is looked at only once.
+    still: Option<(Picture, Reading)>,
+}
+
+/// Finds the driver and their cues in pictures. It judges nothing, and remembers only where to look next.
+///
+/// ```no_run
+/// # use drivernet::{Frame, Model, Rig, View, perception::Perception};
+/// # fn look(frame: Frame) -> drivernet::Result<()> {
+/// let seen = Perception::new(Model::embedded()?, Rig::front_only())?.observe(View::Front, &frame)?;
+/// println!("{:?} {:?}", seen.head, seen.eyes_shut);
+/// # Ok(()) }
+/// ```
+pub struct Perception {
+    model: Model,
+    rig: Rig,
+    config: Config,
+    /// The last part that is measured.
+    depth: Part,
+    streams: PerView<Stream>,
+}
+
+opaque_debug!(Perception, rig);
+
+impl Perception {
+    /// Fails if the model has no detectors.
+    pub fn new(model: Model, rig: Rig) -> Result<Self> {
+        model.check_detectors()?;
+        rig.check()?;
+        if rig.cameras.is_empty() {
+            return Err(Error::Invalid("a rig needs at least one camera".into()));
+        }
+        let mut perception =
+            Self { model, rig, config: Config::DEFAULT, depth: Part::Body, streams: PerView::default() };
+        perception.restart(Config::DEFAULT, Part::Body);
+        Ok(perception)
+    }
+
+    /// Forgets every picture, and goes on with these settings.
+    pub(crate) fn restart(&mut self, config: Config, depth: Part) {
+        let stream = |view| {
+            let memory = Memory::new(view, self.rig.driver_side.is_some());
+            (view, Stream { health: Health::default(), memory, encoding: Encoding::default(), still: None })
+        };
+        (self.streams, self.config, self.depth) =
+            (self.rig.cameras.views().map(stream).collect(), config, depth);
+    }
+
+    /// What is in one frame, taken by itself.
+    pub fn observe(&self, view: View, frame: &Frame) -> Result<Observation> {
+        let picture = self.rig.left_hand_picture(view, frame)?;
+        let mut memory = Memory::new(view, self.rig.driver_side.is_some());
+        let mut scenes = [scene(view, Tick(0), &picture, &self.rig, &self.config, &mut memory)];
+        on_workers(|| measure(&self.model, self.depth, &mut scenes))?;
+        let [Scene { seen, .. }] = scenes;
+        Ok(if self.rig.is_mirrored() { seen.mirrored() } else { seen })
+    }
+
+    /// Looks at a tick's pictures. Each camera's ticks must rise from one call to the next.
+    pub(crate) fn read(&mut self, pictures: &Pictures) -> Result<Readings> {
+        let Self { model, rig, config, depth, streams } = self;
+        let (mut readings, mut scenes, mut encoders, mut rest) =
+            (Readings::default(), Vec::new(), Vec::new(), Vec::new());
+        for (view, Stream { health, memory, encoding, still }) in streams.iter_mut() {
+            let Some((tick, picture)) = &pictures[view] else { continue };
+            let is_still = rig.cameras[view].is_some_and(|camera| camera.still);
+            let known =
+                still.as_ref().filter(|(before, _)| before == picture).map(|(_, reading)| reading.clone());
+            let lifeless = || match health.check(picture, is_still, &config.cameras)? {
+                Lifeless::Dark => Some(Reading::Dark),
+                Lifeless::Repeated => Some(Reading::Repeated),
+            };
+            readings[view] = known.or_else(lifeless).map(|reading| (*tick, reading));
+            if readings[view].is_none() {
+                scenes.push(scene(view, *tick, picture, rig, config, memory));
+                encoders.push((encoding, *tick, picture));
+                rest.push((health, is_still.then_some(still)));
+            }
+        }
+
+        let encoder = model.encoder().filter(|_| *depth == Part::Body);
+        let (measured, encodings) =
+            rayon::join(|| measure(model, *depth, &mut scenes), || Encoding::all(encoder, encoders));
+        measured?;
+        for ((scene, encoding), (health, still)) in scenes.into_iter().zip(encodings?).zip(rest) {
+            let head = scene.head().filter(|_| still.is_none() && scene.seen.driver == Presence::Present);
+            // From behind, a head is mostly hair or out of the picture.
+            let region = head.map(|head| if scene.seen.face.is_some() { head } else { head.squared(2.0) });
+            let moved = region.is_none_or(|region| health.has_moved(scene.picture, region, &config.cameras));
+            let observation = Box::new(if rig.is_mirrored() { scene.seen.mirrored() } else { scene.seen });
+            let reading = Reading::Live { observation, encoding, moved };
+            still.into_iter().for_each(|still| *still = Some((scene.picture.clone(), reading.clone())));
+            readings[scene.view] = Some((scene.tick, reading));
+        }
+        Ok(readings)
+    }
+}
+
+fn scene<'a>(
+    view: View,
+    tick: Tick,
+    picture: &'a Picture,
+    rig: &Rig,
+    config: &'a Config,
+    memory: &'a mut Memory,
+) -> Scene<'a> {
+    let (width, height) = (picture.bounds().right, picture.bounds().bottom);
+    let wheel = rig.cameras[view].and_then(|camera| camera.wheel);
+    let wheel = wheel.map(|wheel| if rig.is_mirrored() { wheel.mirrored(width) } else { wheel });
+    Scene {
+        view,
+        tick,
+        picture,
+        config,
+        memory,
+        is_searched: true,
+        faces: Vec::new(),
+        bodies: None,
+        driver: None,
+        others: Vec::new(),
+        landmarks: None,
+        seen: Observation { width, height, wheel, ..Observation::default() },
+    }
+}
+
+fn measure(model: &Model, depth: Part, scenes: &mut [Scene]) -> Result<()> {
+    scenes.iter().try_for_each(|scene| scene.picture.upload(model.device()))?;
+    STEPS.iter().filter(|(part, _)| *part <= depth).try_for_each(|(_, measure)| measure(model, scenes))
+}
