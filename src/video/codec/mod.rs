@@ -4,6 +4,7 @@ mod h264;
 mod hevc;
 mod jpeg;
 mod raw;
+mod sets;
 mod signal;
 mod split;
 mod units;

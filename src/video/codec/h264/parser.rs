@@ -1,11 +1,10 @@
 //! What the headers of an H.264 picture say about its place in the stream.
 
-use std::collections::HashMap;
-
 use rusty_h264_decoder::{Pps, Sps};
 use rusty_h265::bits::{BitReader, OutOfData};
 
 use super::{IDR_SLICE, MESSAGES, PICTURE_SET, SEQUENCE_SET, SLICE, Sequence, explain, kind};
+use crate::video::codec::sets::ParameterSets;
 use crate::video::codec::signal::unwrapped;
 use crate::video::codec::{self, Codec, CodedPicture, Start, units};
 use crate::{Error, Result};
@@ -16,10 +15,7 @@ const RECOVERY_POINT: usize = 6;
 #[derive(Default)]
 pub(in crate::video::codec) struct Parser {
     length_size: Option<usize>,
-    sequences: HashMap<u8, Sequence>,
-    picture_sets: HashMap<u8, (Vec<u8>, Pps)>,
-    /// Why the latest parameter set could not be used.
-    refusal: Option<Error>,
+    sets: ParameterSets<Sequence, Pps>,
     /// The frame number and the order count of the last reference picture.
     reference: Option<(u32, i64)>,
 }
@@ -48,15 +44,15 @@ impl Parser {
     fn note_parameters(&mut self, unit: &[u8]) {
         let noted = match unit.first().copied().map(kind) {
             Some(SEQUENCE_SET) => Sequence::read(unit)
-                .map(|set| drop(self.sequences.insert(set.fields.seq_parameter_set_id as u8, set))),
+                .map(|set| drop(self.sets.sequences.insert(set.fields.seq_parameter_set_id as u8, set))),
             Some(PICTURE_SET) => Pps::parse(&units::payload(unit, 1))
                 .map(|set| {
-                    drop(self.picture_sets.insert(set.pic_parameter_set_id as u8, (units::kept(unit), set)))
+                    drop(self.sets.pictures.insert(set.pic_parameter_set_id as u8, (units::kept(unit), set)))
                 })
                 .map_err(explain),
             _ => Ok(()),
         };
-        self.refusal = self.refusal.take().or(noted.err());
+        self.sets.note(noted);
     }
 
     /// Adds a slice to its picture. It returns whether the slice is an intra one.
@@ -65,8 +61,8 @@ impl Parser {
         let mut bits = BitReader::new(&header);
         let (slice, opens_picture) = (Slice::read(&mut bits).map_err(unreadable)?, picture.bytes.is_empty());
         units::append_slice(&mut picture.bytes, unit)?;
-        let sets = self.picture_sets.get(&slice.picture_set).and_then(|(unit, set)| {
-            Some((unit, set, self.sequences.get(&(set.seq_parameter_set_id as u8))?))
+        let sets = self.sets.pictures.get(&slice.picture_set).and_then(|(unit, set)| {
+            Some((unit, set, self.sets.sequences.get(&(set.seq_parameter_set_id as u8))?))
         });
         let Some((set_unit, set, sequence)) = sets.filter(|_| slice.is_first || !opens_picture) else {
             picture.follows_gap = true;
@@ -167,18 +163,12 @@ impl codec::Parser for Parser {
                 _ => self.note_parameters(unit),
             }
         }
-        // A set that could not be read matters only to a picture that has no other.
-        if let Some(refusal) = self.refusal.take_if(|_| !picture.bytes.is_empty())
-            && (picture.order.is_none() || matches!(refusal, Error::Unsupported(_)))
-        {
-            return Err(refusal);
-        }
         picture.start = match recovery.or(is_intra.then_some(0)) {
             _ if picture.order.is_none() => Start::No,
             _ if picture.resets_order => Start::Clean,
             Some(frames) if picture.is_reference => Start::Recovering(frames),
             _ => Start::No,
         };
-        Ok(Some(picture).filter(|picture| !picture.bytes.is_empty()))
+        self.sets.judge(picture)
     }
 }

@@ -1,7 +1,5 @@
 //! What the headers of an HEVC picture say about its place in the stream.
 
-use std::collections::HashMap;
-
 use rusty_h265::bits::BitReader;
 use rusty_h265::ps::{Pps, parse_pps};
 
@@ -9,10 +7,11 @@ use super::sequence::Sequence;
 use super::{
     CLEAN_RANDOM_ACCESS, END_OF_SEQUENCE, FIRST_KEY_SLICE, PICTURE_SET, SEQUENCE_SET, explain, is_slice, kind,
 };
+use crate::Result;
+use crate::video::codec::sets::ParameterSets;
 use crate::video::codec::signal::unwrapped;
 use crate::video::codec::{self, CodedPicture, Start, units};
 use crate::video::input::big_endian;
-use crate::{Error, Result};
 
 /// Where the size of lengths is in an `hvcC` box. The parameter sets follow it.
 const LENGTHS_AT: usize = 21;
@@ -20,10 +19,7 @@ const LENGTHS_AT: usize = 21;
 #[derive(Default)]
 pub(in crate::video::codec) struct Parser {
     length_size: Option<usize>,
-    sequences: HashMap<u8, Sequence>,
-    picture_sets: HashMap<u8, (Vec<u8>, Pps)>,
-    /// Why the latest parameter set could not be used.
-    refusal: Option<Error>,
+    sets: ParameterSets<Sequence, Pps>,
     /// The order count that the next is counted from; `None` after the end of a sequence.
     last_order: Option<i64>,
 }
@@ -36,14 +32,14 @@ impl Parser {
     fn note_parameters(&mut self, unit: &[u8]) {
         let noted = match kind_of(unit) {
             Some(SEQUENCE_SET) => {
-                Sequence::read(unit).map(|set| drop(self.sequences.insert(set.fields.id, set)))
+                Sequence::read(unit).map(|set| drop(self.sets.sequences.insert(set.fields.id, set)))
             }
             Some(PICTURE_SET) => parse_pps(&units::payload(unit, 2))
-                .map(|set| drop(self.picture_sets.insert(set.id, (units::kept(unit), set))))
+                .map(|set| drop(self.sets.pictures.insert(set.id, (units::kept(unit), set))))
                 .map_err(explain),
             _ => Ok(()),
         };
-        self.refusal = self.refusal.take().or(noted.err());
+        self.sets.note(noted);
     }
 
     /// Reads the header of a picture's first slice, as far as its order count.
@@ -52,9 +48,9 @@ impl Parser {
         let mut bits = BitReader::new(&header);
         let (is_first, is_key) = (bits.read_flag()?, kind >= FIRST_KEY_SLICE);
         bits.skip_bits(is_key.into())?;
-        let sets = self.picture_sets.get(&(bits.read_ue_max(63)? as u8)).filter(|_| is_first);
+        let sets = self.sets.pictures.get(&(bits.read_ue_max(63)? as u8)).filter(|_| is_first);
         let Some(((set_unit, set), sequence)) =
-            sets.and_then(|sets| Some((sets, self.sequences.get(&sets.1.sps_id)?)))
+            sets.and_then(|sets| Some((sets, self.sets.sequences.get(&sets.1.sps_id)?)))
         else {
             picture.follows_gap = true;
             return Ok(());
@@ -120,8 +116,6 @@ impl codec::Parser for Parser {
                 _ => self.note_parameters(unit),
             }
         }
-        // A set that could not be read matters only to a picture that has no other.
-        let refusal = self.refusal.take_if(|_| !picture.bytes.is_empty()).filter(|_| picture.order.is_none());
-        refusal.map_or(Ok(Some(picture).filter(|picture| !picture.bytes.is_empty())), Err)
+        self.sets.judge(picture)
     }
 }
