@@ -73,16 +73,20 @@ fn survey(mut bytes: &[u8], size: usize) -> Vec<(Track, u16)> {
         }
         samples.entry(packet.pid().into()).and_modify(|(_, sample)| sample.extend_from_slice(own));
     }
-    // Beside other video, private JPEGs are thumbnails.
-    let has_other = samples.values().any(|(is_private, _)| !is_private);
-    samples.retain(|_, (is_private, sample)| !*is_private || (!has_other && sample.starts_with(&JPEG_START)));
-    let codec = |sample: &[u8]| {
-        Codec::of_stream(sample).unwrap_or_else(|| Codec::Other("one that is not known".into()))
+    let codec = |(id, (is_private, sample)): (u16, (bool, Vec<u8>))| match is_private {
+        true => sample.starts_with(&JPEG_START).then_some((Some(Codec::Jpeg), id)),
+        false => Some((Codec::of_stream(&sample), id)),
     };
-    samples
-        .into_iter()
-        .map(|(id, (_, sample))| (Track::new(codec(&sample), Some(Stamps::default())), id))
-        .collect()
+    let mut streams: Vec<_> = samples.into_iter().filter_map(codec).collect();
+    // Beside other video, JPEGs are a dashcam's thumbnails, and what is not known is its sensors' data.
+    let is_video = |(codec, _): &(Option<Codec>, u16)| !matches!(codec, None | Some(Codec::Jpeg));
+    if streams.iter().any(is_video) {
+        streams.retain(is_video);
+    }
+    let track = |codec: Option<Codec>| {
+        Track::new(codec.unwrap_or(Codec::Other("one that is not known".into())), Some(Stamps::default()))
+    };
+    streams.into_iter().map(|(codec, id)| (track(codec), id)).collect()
 }
 
 struct Transport {
