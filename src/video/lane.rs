@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, sync_channel};
+use std::time::Duration;
 
 use super::{DecodedFrame, Opener, Shots};
 use crate::camera::{Camera, Tick};
@@ -9,6 +10,8 @@ use crate::{Error, Result, View};
 
 /// Frames that a camera's decoder may get ahead by.
 const AHEAD: usize = 4;
+/// How long frames are waited for before the caller is told of the wait.
+pub(super) const PATIENCE: Duration = Duration::from_millis(200);
 
 pub(super) struct Lane {
     pub view: View,
@@ -76,7 +79,7 @@ mod tests {
             assert!(
                 matches!(error, Error::DecoderPanicked { view: View::Side, ref cause } if cause == "a bug")
             );
-            assert!(matches!(events[0], Ok(Event::Frame(View::Side, _))));
+            assert!(events.iter().any(|event| matches!(event, Ok(Event::Frame(View::Side, _)))));
         }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::mpsc::TryRecvError;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::lane::Lane;
+use super::lane::{Lane, PATIENCE};
 use super::{DecodedFrame, Recording, Shots};
 use crate::camera::{Camera, Tick};
 use crate::{Result, View};
@@ -27,6 +27,8 @@ pub enum Event {
     Time(Duration),
     /// A frame was dropped because the caller had fallen behind.
     Dropped(View),
+    /// Nothing has come for a while. It gives the caller the chance to stop.
+    Waiting,
 }
 
 /// Runs at the speed of the wall from the first frame on, and jumps ahead to any frame that is
@@ -79,6 +81,7 @@ pub fn live(
     let mut lanes: Vec<_> = cameras.into_iter().map(start).collect();
     let (mut told, mut first_seen) = (Tick(0), None);
     std::iter::from_fn(move || {
+        let asked = Instant::now();
         loop {
             lanes.retain_mut(|lane| match lane.next.take().map_or_else(|| lane.frames.try_recv(), Ok) {
                 Ok(shot) => lane.next.replace(shot).is_none(),
@@ -107,6 +110,9 @@ pub fn live(
             if let Some(now) = now.filter(|&now| Tick::of(now) > told) {
                 told = Tick::of(now);
                 return Some(Ok(Event::Time(now)));
+            }
+            if asked.elapsed() >= PATIENCE {
+                return Some(Ok(Event::Waiting));
             }
             std::thread::sleep(POLL);
         }

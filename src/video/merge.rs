@@ -1,6 +1,8 @@
 //! Several cameras' recordings as one stream, in order of time.
 
-use super::lane::Lane;
+use std::sync::mpsc::RecvTimeoutError;
+
+use super::lane::{Lane, PATIENCE};
 use super::{Event, Opener};
 use crate::camera::Camera;
 use crate::{Result, View};
@@ -15,9 +17,14 @@ pub fn merged(
     let mut lanes: Vec<_> = recordings.into_iter().map(|own| Lane::start(own, |frames| frames)).collect();
     std::iter::from_fn(move || {
         lanes.retain_mut(|lane| {
-            lane.next = lane.next.take().or_else(|| lane.frames.recv().ok());
-            lane.next.is_some()
+            match lane.next.take().map_or_else(|| lane.frames.recv_timeout(PATIENCE), Ok) {
+                Ok(frame) => lane.next.replace(frame).is_none(),
+                Err(cause) => cause == RecvTimeoutError::Timeout,
+            }
         });
+        if lanes.iter().any(|lane| lane.next.is_none()) {
+            return Some(Ok(Event::Waiting));
+        }
         let lane = lanes.iter_mut().min_by_key(|lane| lane.due())?;
         Some(lane.next.take()?.map(|frame| Event::Frame(lane.view, frame)))
     })

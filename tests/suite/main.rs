@@ -6,6 +6,8 @@ mod activities;
 mod checkpoints;
 mod cli;
 mod fake;
+#[cfg(unix)]
+mod files;
 mod footage;
 mod learning;
 mod monitor;

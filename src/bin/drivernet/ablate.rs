@@ -7,7 +7,7 @@ use drivernet::train::{AblationRow, Plan, Session};
 use serde_json::json;
 
 use crate::data::{DataArgs, ScheduleArgs};
-use crate::options::{Options, check_writable};
+use crate::options::Options;
 use crate::output::{Format, Output, thousands};
 use crate::progress;
 
@@ -40,13 +40,12 @@ pub struct Args {
 pub fn run(args: &Args, options: &Options) -> Result<()> {
     let manifest = args.data.manifest()?;
     let mut outputs = vec![options.results(args.data.inputs(&manifest))?];
-    options.output.as_deref().map_or(Ok(()), check_writable)?;
     if let Some(folder) = &args.tables {
-        std::fs::create_dir_all(folder).with_context(|| folder.display().to_string())?;
         for (format, name) in [(Format::Table, "tables.md"), (Format::Csv, "tables.csv")] {
-            options.protect(&folder.join(name), args.data.inputs(&manifest))?;
+            options.files.will_write("--tables", &folder.join(name))?;
             outputs.push(Output::new(format, Some(folder.join(name))));
         }
+        std::fs::create_dir_all(folder).with_context(|| folder.display().to_string())?;
     }
     let (model, report) = (options.model()?, progress::training(false));
     let plan = Plan { folds: args.folds.into(), ..args.schedule.plan() };

@@ -10,6 +10,7 @@ use drivernet::{Error, Model, Rig, write_atomically};
 use sha2::{Digest, Sha256};
 
 use crate::cameras::CameraArgs;
+use crate::data::{files_of, name_unknown_columns};
 use crate::options::Options;
 use crate::output::{Format, Output};
 use crate::policy::Policy;
@@ -54,6 +55,11 @@ pub fn run(
         manifest.entries.iter().rev().map(|entry| (file_name(entry, list, options.format), entry)).collect();
     let Shard { index, count } = shard.unwrap_or(Shard { index: 0, count: 1 });
     let recordings: Vec<_> = recordings.into_iter().skip(index).step_by(count).collect();
+    name_unknown_columns(&manifest);
+    options.reads(files_of(&manifest))?;
+    for file in recordings.iter().flat_map(|(name, _)| files_for(&folder.join(name))) {
+        options.files.will_write("-o", &file)?;
+    }
     std::fs::create_dir_all(folder).with_context(|| folder.display().to_string())?;
 
     let settings = format!("{} {} {policy:?}", model.digest(), cameras.rate.fps);
@@ -92,6 +98,11 @@ fn file_name(entry: &Entry, list: &Path, format: Format) -> String {
     format!("{stem}-{hash:.12x}.{}", ["txt", "jsonl", "csv"][format as usize])
 }
 
+/// A result, its receipt, and where it is written until it is whole.
+fn files_for(result: &Path) -> [PathBuf; 3] {
+    [result.to_owned(), result.with_added_extension("done"), result.with_added_extension("partial")]
+}
+
 /// Whether it had to be scored. A result gets its name only once it is whole, and is then recorded
 /// beside it with the hash of everything that it came from.
 fn score_unless_done(
@@ -108,15 +119,15 @@ fn score_unless_done(
     let receipt = |result_hash: String| {
         format!("{:x}\n", Sha256::digest(format!("{settings} {contents:?} {:?} {result_hash}", entry.rig)))
     };
-    let (receipt_path, partial) =
-        (result.with_added_extension("done"), result.with_added_extension("partial"));
+    let [_, receipt_path, partial] = files_for(result);
     if std::fs::read_to_string(&receipt_path)
         .is_ok_and(|stored| content_hash(result).is_ok_and(|hash| stored == receipt(hash)))
     {
         return Ok(false);
     }
-    // An older result must not pass for this one's if scoring now fails.
-    std::fs::remove_file(result).ok();
+    // An older result must not pass for this one's if scoring now fails. Writing over it keeps its
+    // permissions.
+    std::fs::rename(result, &partial).and_then(|()| std::fs::write(&partial, "")).ok();
     crate::run::score(
         model,
         cameras.open(&entry.cameras, entry.rig)?,

@@ -28,7 +28,7 @@ impl RigArgs {
 
 #[derive(clap::Args)]
 pub struct FolderRate {
-    /// The frames a second of a folder of pictures
+    /// The frames a second of a recording that does not state them, such as a folder of pictures
     #[arg(long, default_value_t = video::FOLDER_RATE, value_name = "RATE", value_parser = frame_rate)]
     pub fps: f64,
 }
@@ -42,8 +42,8 @@ fn frame_rate(text: &str) -> Result<f64, &'static str> {
 
 #[derive(clap::Args)]
 pub struct CameraArgs {
-    /// The camera that faces the driver: a video, a picture, a folder of numbered pictures, or Y4M
-    /// on a named pipe or on standard input (-)
+    /// The camera that faces the driver: a video (FILE#2 is its second track), a picture, a folder of
+    /// numbered pictures, a device such as /dev/video0, or Y4M on a named pipe or on standard input (-)
     #[arg(long, value_name = "FILE")]
     front: Option<PathBuf>,
     /// The camera beside the driver
@@ -97,14 +97,13 @@ impl CameraArgs {
                 moving.push((view, *camera, open));
                 continue;
             }
-            if path.is_dir() {
+            let recording = open()?;
+            if let Some(rate) = recording.assumed_rate() {
                 crate::progress::notice(&format!(
-                    "{}: taken as {} frames a second; --fps gives another rate",
-                    path.display(),
-                    self.rate.fps
+                    "{}: taken as {rate} frames a second; --fps gives another rate",
+                    path.display()
                 ));
             }
-            let recording = open()?;
             length = length.zip(recording.last_time()).map(|(longest, own)| longest.max(own));
             match recording.still() {
                 Some(shot) => {
@@ -134,7 +133,7 @@ fn opener(path: PathBuf, folder_rate: f64) -> Opener {
         if is_stdin(&path) {
             Recording::from_y4m(std::io::stdin(), "standard input")
         } else {
-            Recording::open_at_rate(path, folder_rate)
+            crate::ffmpeg::open(&path, folder_rate)
         }
     })
 }

@@ -1,5 +1,6 @@
 //! The options that `train`, `eval` and `ablate` share.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -10,6 +11,8 @@ use etcetera::base_strategy::{BaseStrategy, choose_native_strategy};
 
 use crate::activities::RecogniserName;
 use crate::cameras::{FolderRate, RigArgs};
+use crate::output::list;
+use crate::progress::notice;
 
 #[derive(clap::Args)]
 pub struct CacheArgs {
@@ -28,7 +31,7 @@ impl CacheArgs {
 #[derive(clap::Args)]
 pub struct DataArgs {
     /// A CSV with driver, label (ready or not_ready), any of front, side and shoulder, and
-    /// optionally time_s and rig; or a folder of the Driver Monitoring Dataset
+    /// optionally time_s (or start_s and end_s) and rig; or a folder of the Driver Monitoring Dataset
     manifest: PathBuf,
     #[command(flatten)]
     rig: RigArgs,
@@ -45,7 +48,10 @@ impl DataArgs {
     /// With activities in place of labels, if it is for a recogniser.
     pub fn manifest_for(&self, recogniser: Option<RecogniserName>) -> Result<Manifest> {
         match recogniser {
-            Some(_) => Ok(Manifest::open_activities(&self.manifest, &self.rig.load()?)?),
+            Some(_) => {
+                Ok(Manifest::open_activities(&self.manifest, &self.rig.load()?)
+                    .inspect(name_unknown_columns)?)
+            }
             None => self.manifest(),
         }
     }
@@ -53,7 +59,7 @@ impl DataArgs {
     pub fn manifest(&self) -> Result<Manifest> {
         let rig = self.rig.load()?;
         if !self.manifest.is_dir() {
-            return Ok(Manifest::open(&self.manifest, &rig)?);
+            return Ok(Manifest::open(&self.manifest, &rig).inspect(name_unknown_columns)?);
         }
         let mapping = self.mapping.as_ref().map(DmdMapping::open).transpose()?.unwrap_or_default();
         Ok(Manifest::from_dmd(&self.manifest, &mapping, &rig)?)
@@ -61,23 +67,33 @@ impl DataArgs {
 
     /// Every file that is read, and so must not be written.
     pub fn inputs<'a>(&'a self, manifest: &'a Manifest) -> impl Iterator<Item = &'a PathBuf> {
-        let recordings = manifest.entries.iter().flat_map(|entry| entry.cameras.iter().map(|(_, path)| path));
-        [&self.manifest]
-            .into_iter()
-            .chain(&self.rig.rig)
-            .chain(&self.mapping)
-            .chain(recordings)
-            .chain(&manifest.other_files)
+        self.rig.rig.iter().chain(&self.mapping).chain(files_of(manifest))
     }
 
     pub fn settings(&self) -> Result<Extraction> {
         let mut settings = Extraction::new(self.cache.folder()?);
-        settings.folder_rate = self.rate.fps;
+        (settings.folder_rate, settings.open) = (self.rate.fps, crate::ffmpeg::open);
         Ok(settings)
     }
 
     pub fn extract(&self, manifest: &Manifest, model: &Model, report: Report) -> Result<Dataset> {
         Ok(Dataset::extract(manifest, model, &self.settings()?, report)?)
+    }
+}
+
+/// A manifest's own file, and those that it names.
+pub fn files_of(manifest: &Manifest) -> impl Iterator<Item = &PathBuf> {
+    let recordings = manifest.entries.iter().flat_map(|entry| entry.cameras.iter().map(|(_, path)| path));
+    BTreeSet::from_iter(recordings.chain(&manifest.other_files).chain([&manifest.path])).into_iter()
+}
+
+pub fn name_unknown_columns(manifest: &Manifest) {
+    if !manifest.unknown_columns.is_empty() {
+        let names = list(manifest.unknown_columns.iter().map(|name| format!("{name:?}")));
+        notice(&format!(
+            "{}: these columns are not understood, and are ignored: {names}",
+            manifest.path.display()
+        ));
     }
 }
 

@@ -1,6 +1,6 @@
 //! `drivernet demo`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -8,7 +8,7 @@ use drivernet::video::{self, Opener, Recording};
 use drivernet::{PerView, Rig, View};
 
 use crate::cameras::Cameras;
-use crate::options::{Options, check_writable};
+use crate::options::Options;
 use crate::policy::PolicyArgs;
 use crate::progress::notice;
 use crate::report::Report;
@@ -42,10 +42,14 @@ fn file_name(view: View) -> PathBuf {
 }
 
 pub fn run(args: &Args, options: &Options) -> Result<()> {
+    let output = options.results([])?;
     let page = match &args.report {
-        Some(page) => Some(options.report_path(page, [])?),
-        // In a folder that cannot be written to, the decisions are still worth seeing.
-        None => Some(PathBuf::from(REPORT)).filter(|page| check_writable(page).is_ok()),
+        Some(page) => Some(options.report_path(page)?),
+        None => {
+            options.files.will_write("--report", Path::new(REPORT))?;
+            // In a folder that cannot be written to, the decisions are still worth seeing.
+            options.report_path(Path::new(REPORT)).ok()
+        }
     };
     let (rig, names) = (Rig::new(View::ALL), View::ALL.map(|view| (view, file_name(view))));
     let lanes =
@@ -59,7 +63,8 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
     let report = page.clone().map(|page| Report::new(page, true, rig, &PerView::from_iter(names)));
     let mut policy = PolicyArgs::default();
     policy.request_at.push(REQUEST);
-    crate::run::score(&options.model()?, cameras, &policy.load(options)?, options.results([])?, report)?;
+    crate::interrupt::defer()?;
+    crate::run::score(&options.model()?, cameras, &policy.load(options)?, output, report)?;
     page.inspect(|page| notice(&format!("open {} to see what the cameras saw", page.display())));
     Ok(())
 }

@@ -11,6 +11,7 @@ use drivernet::kernels::{self, shared_between_threads};
 use drivernet::model::Bundle;
 use drivernet::{Config, Device, Model, Precision};
 
+use crate::files::Files;
 use crate::output::{Format, Output};
 
 #[derive(clap::Args)]
@@ -37,6 +38,8 @@ pub struct Options {
     /// Where to write [default: standard output]
     #[arg(short, long, global = true, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    #[arg(skip)]
+    pub files: Files,
 }
 
 /// A parser for any of the library's `values`, by the name that it shows.
@@ -127,60 +130,43 @@ impl Options {
         }
     }
 
-    /// Fails if `output` is the model or one of `inputs`, under any name.
-    pub fn protect<'a>(&'a self, output: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
-        refuse_overwriting(output, inputs.into_iter().chain(&self.model).chain(&self.config))
+    /// Declares the files that a command reads, with those that the common options name.
+    pub fn reads<'a>(&'a self, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+        self.files.reads(inputs.into_iter().chain(self.model_file()).chain(&self.config))
     }
 
     /// Where results go, which must not be any of the `inputs`.
     pub fn results<'a>(&'a self, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<Output> {
-        self.output.as_ref().map_or(Ok(()), |output| self.protect(output, inputs))?;
+        self.reads(inputs)?;
+        match &self.output {
+            Some(path) => self.files.writes("-o", path)?,
+            None => self.files.writes_standard_output()?,
+        }
         Ok(Output::new(self.format, self.output.clone()))
     }
 
     /// Checks that a report can be written to `page`, and would replace nothing that is in use.
-    pub fn report_path<'a>(
-        &'a self,
-        page: &Path,
-        inputs: impl IntoIterator<Item = &'a PathBuf>,
-    ) -> Result<PathBuf> {
-        self.protect(page, inputs)?;
-        ensure!(self.output.as_deref() != Some(page), crate::bad_usage("--report and -o name the same file"));
-        check_writable(page)?;
+    pub fn report_path(&self, page: &Path) -> Result<PathBuf> {
+        self.files.writes("--report", page)?;
+        let is_page = page
+            .extension()
+            .is_none_or(|end| ["html", "htm"].iter().any(|own| end.eq_ignore_ascii_case(own)));
+        ensure!(
+            is_page,
+            crate::bad_usage(&format!("--report writes a web page, so {} must end in .html", page.display()))
+        );
         Ok(page.to_owned())
     }
 
     /// Where a command must write its bundle. That may be the model, but none of the `inputs`.
-    pub fn bundle_path<'a>(&self, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<&Path> {
+    pub fn bundle_path<'a>(&'a self, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<&'a Path> {
         let path = self
             .output
             .as_deref()
             .ok_or_else(|| crate::bad_usage("say where to write the bundle, with -o BUNDLE"))?;
-        refuse_overwriting(path, inputs)?;
-        check_writable(path)?;
+        self.files.reads(inputs.into_iter().chain(&self.config))?;
+        self.files.writes("-o", path)?;
+        self.files.writes_standard_output()?;
         Ok(path)
     }
-}
-
-/// Fails now, not after hours of work, if a file cannot be made at `path`.
-pub fn check_writable(path: &Path) -> Result<()> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    ensure!(!path.is_dir(), "{}: it is a folder", path.display());
-    if !path.exists() {
-        tempfile::tempfile_in(folder)
-            .map_err(|error| anyhow!("{}: it cannot be made: {}", path.display(), error.kind()))?;
-    }
-    Ok(())
-}
-
-fn refuse_overwriting<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
-    // Only files are compared, as comparing opens them, and opening a pipe waits.
-    let is_output =
-        |input: &PathBuf| input.is_file() && same_file::is_same_file(input, output).unwrap_or(false);
-    ensure!(
-        !output.is_file() || !inputs.into_iter().any(is_output),
-        "{}: it is an input, so cannot be written to",
-        output.display()
-    );
-    Ok(())
 }

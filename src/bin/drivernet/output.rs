@@ -111,7 +111,8 @@ fn cell(value: &Value) -> String {
         Value::Array(items) if items.iter().all(Value::is_string) => {
             items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" ")
         }
-        other => return other.to_string(),
+        Value::Number(number) => return number.to_string(),
+        other => other.to_string(),
     };
     drivernet::as_text(&text)
 }

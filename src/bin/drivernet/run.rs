@@ -6,16 +6,16 @@ use anyhow::Result;
 use drivernet::camera::Tick;
 use drivernet::readiness::WINDOW;
 use drivernet::video::Event;
-use drivernet::{Decision, Model, View};
+use drivernet::{Decision, Error, Model, View};
 
 use crate::batch::Shard;
 use crate::cameras::{CameraArgs, Cameras, RigArgs};
 use crate::options::Options;
 use crate::output::Output;
 use crate::policy::{Policy, PolicyArgs};
-use crate::progress;
 use crate::report::Report;
 use crate::spans::Spans;
+use crate::{interrupt, progress};
 
 /// Decides every 100 ms whether the driver could take over
 ///
@@ -45,6 +45,7 @@ pub struct Args {
 
 pub fn run(args: &Args, options: &Options) -> Result<()> {
     if let Some(list) = &args.manifest {
+        options.reads(&args.rig.rig)?;
         return crate::batch::run(
             list,
             args.shard,
@@ -55,15 +56,17 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
         );
     }
     let paths = args.cameras.paths();
-    let inputs = || paths.iter().map(|(_, path)| path).chain(&args.rig.rig).chain(&args.policy.signals);
-    let output = options.results(inputs())?;
-    let page = args.report.as_ref().map(|page| options.report_path(page, inputs())).transpose()?;
+    let inputs = paths.iter().map(|(_, path)| path).chain(&args.rig.rig).chain(&args.policy.signals);
+    let output = options.results(inputs)?;
+    let page = args.report.as_ref().map(|page| options.report_path(page)).transpose()?;
     let cameras = args.cameras.open(&paths, args.rig.load()?)?;
     let report = page.map(|page| Report::new(page, !args.no_pictures, cameras.rig, &paths));
+    interrupt::defer()?;
     score(&options.model()?, cameras, &args.policy.load(options)?, output, report)
 }
 
-/// Writes every decision up to any damage in a recording, and then fails with that.
+/// Writes every decision, and then fails if a recording was damaged. However it ends, the report
+/// covers what was scored.
 pub fn score(
     model: &Model,
     cameras: Cameras,
@@ -85,25 +88,41 @@ pub fn score(
     };
 
     let (mut damage, mut dropped) = (None, [0; 3]);
-    for event in cameras.events {
+    let mut events = cameras.events;
+    let outcome = events.try_for_each(|event| {
+        interrupt::check()?;
         match event {
             Ok(Event::Frame(view, shot)) => {
+                shot.notices()
+                    .iter()
+                    .for_each(|text| progress::notice(&format!("the {view} camera: {text}")));
                 report.iter_mut().try_for_each(|report| report.add_shot(view, &shot))?;
                 write(monitor.push(view, &shot.frame()?)?, &mut report)?;
             }
             Ok(Event::Time(time)) => write(monitor.advance(time)?, &mut report)?,
             Ok(Event::Dropped(view)) => dropped[view as usize] += 1,
+            Ok(Event::Waiting) => {}
+            Err(error) if matches!(error.innermost(), Error::CameraLost(_)) => {
+                progress::notice(&error.to_string())
+            }
             Err(error) => {
                 damage.replace(error).into_iter().for_each(|earlier| progress::failure(&earlier.into()))
             }
         }
-    }
-    write(monitor.flush()?, &mut report)?;
+        Ok(())
+    });
+    let outcome = outcome.and_then(|()| write(monitor.flush()?, &mut report));
     let road_checks = monitor.road_checks();
-    report.filter(|_| !spans.is_empty()).map_or(Ok(()), |report| report.save(road_checks))?;
-    spans.finish(road_checks, &mut output)?;
+    report.filter(|report| !report.is_empty()).map_or(Ok(()), |report| report.save(road_checks))?;
+    let finished = spans.finish(road_checks, &mut output);
     for (view, count) in View::ALL.into_iter().zip(dropped).filter(|&(_, count)| count > 0) {
         progress::notice(&format!("{count} stale frames of the {view} camera were dropped"));
     }
-    damage.map_or(Ok(()), |error| Err(error.into()))
+    match (outcome.and(finished), damage) {
+        (Ok(()), damage) => damage.map_or(Ok(()), |error| Err(error.into())),
+        (Err(error), damage) => {
+            damage.into_iter().for_each(|earlier| progress::failure(&earlier.into()));
+            Err(error)
+        }
+    }
 }

@@ -4,6 +4,7 @@ mod damage;
 mod ffmpeg;
 mod light;
 mod pictures;
+mod program;
 
 use std::path::Path;
 use std::time::Duration;

@@ -143,6 +143,10 @@ impl Report {
         ));
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.page.ticks.is_empty()
+    }
+
     pub fn save(mut self, road_checks: &RoadChecks) -> Result<()> {
         self.page.engagements = crate::spans::engagements(road_checks).collect();
         let first = self.page.first_tick.unwrap_or(0);

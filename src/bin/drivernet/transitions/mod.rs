@@ -135,13 +135,17 @@ pub fn run(command: &Command, options: &Options) -> Result<()> {
         Command::Eval { data, split } => {
             (&data.path, vec![data.samples.as_ref(), data.cabin_model.as_ref(), split.as_ref()])
         }
-        Command::Predict(data) => (&data.path, vec![data.cabin_model.as_ref()]),
+        Command::Predict(data) => (&data.path, vec![data.samples.as_ref(), data.cabin_model.as_ref()]),
     };
     let files = transitions::find_routes(path)?;
     let inside = |folder: &Path| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     let inputs: Vec<_> =
         files.iter().flat_map(|file| inside(&file.path).chain([file.path.clone()])).collect();
     let mut output = options.results(inputs.iter().chain(others.into_iter().flatten()))?;
+    if let Command::Samples { tables: Some(folder), .. } = command {
+        transitions::table_names()
+            .try_for_each(|name| options.files.will_write("--tables", &folder.join(name)))?;
+    }
 
     let (bar, bad) = (progress::bar("reading routes", files.len()), AtomicUsize::new(0));
     let report = |progress| match progress {
