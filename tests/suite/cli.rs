@@ -24,7 +24,7 @@ fn run_gives_a_decision_every_tick_in_each_format() {
     );
     assert_eq!(
         (&lines[19]["state"], &lines[39]["reasons"]),
-        (&json!("ready"), &json!(["low_score", "looking_away"]))
+        (&json!("ready"), &json!(["looking_away", "low_score"]))
     );
     let csv = run("csv").out;
     assert!(
