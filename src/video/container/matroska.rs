@@ -226,11 +226,14 @@ impl Matroska {
 impl Demuxer for Matroska {
     fn next_packet(&mut self) -> Result<Option<Packet>> {
         while self.laced.is_empty() && !self.input.peek(1)?.is_empty() {
+            let start = self.input.position();
             let outcome = match self.read() {
                 Ok(true) => continue,
                 Err(Error::Io(error)) => return Err(error.into()),
                 other => other,
             };
+            // What made no sense may be the header of a cluster, which must not be found again.
+            self.input.seek(self.input.position().max(start + 1))?;
             let recovered = recover(&mut self.input, 4, |id| big_endian(id) == CLUSTER);
             // A size that reaches past the end is damage if a cluster follows, and else a cut.
             if self.input.peek(1)?.is_empty() {

@@ -126,6 +126,15 @@ fn a_key_frame_that_is_missing_is_reported_even_if_no_other_follows() {
 }
 
 #[test]
+fn a_matroska_cluster_with_no_size_is_stepped_over() {
+    let mut changed = bytes("h264.mkv");
+    let size = places(&changed, b"\x1F\x43\xB6\x75")[3];
+    changed[size] = 0;
+    let frames = all_of(&changed);
+    assert!(frames.iter().filter(|frame| frame.is_err()).count() == 1 && frames.len() > 70, "{frames:?}");
+}
+
+#[test]
 fn b_frames_in_a_stream_whose_profile_has_none_are_damage() {
     let mut changed = bytes("tiny.h264");
     // The same set as Baseline has it, without the seven bits on sampling and depth.
