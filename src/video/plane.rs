@@ -25,6 +25,12 @@ impl<'a> Plane<'a> {
             .map(|(start, size)| Self::new(&bytes[start..], size, 1))
     }
 
+    /// The first of every so many pixels across and down.
+    pub(super) fn thinned(self, across: usize, down: usize) -> Self {
+        let size = (self.size.0.div_ceil(across), self.size.1.div_ceil(down));
+        Self { size, step: self.step * across, stride: self.stride * down, ..self }
+    }
+
     /// Whether its bytes reach to its last pixel.
     pub(super) fn is_whole(&self) -> bool {
         self.row_len() <= self.stride && (self.size.1 - 1) * self.stride + self.row_len() <= self.bytes.len()

@@ -130,11 +130,11 @@ impl Stream {
         };
         let bytes = narrowed.as_deref().unwrap_or(bytes);
         let frame = match self.sampling {
-            Some(sampling) => DecodedFrame::from_planes(
-                &Plane::yuv(bytes, self.size, sampling),
-                PixelFormat::I420,
-                self.colours,
-            ),
+            Some(sampling) => {
+                let [y, u, v] = Plane::yuv(bytes, self.size, sampling);
+                let [u, v] = [u, v].map(|plane| plane.thinned((2 / sampling.0).max(1), 2 / sampling.1));
+                DecodedFrame::from_planes(&[y, u, v], PixelFormat::I420, self.colours)
+            }
             None => DecodedFrame::new(bytes.to_vec(), PixelFormat::Grey, self.size, self.colours),
         };
         frame.squared(self.pixel_aspect)
