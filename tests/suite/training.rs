@@ -10,8 +10,11 @@ use drivernet::readiness::{Aggregation, Features, Fusion, Variant};
 use drivernet::train::{Dataset, Extraction, Manifest, Plan, Progress, Regime, Session, evaluate};
 use drivernet::{Device, Model, Rig, State, View};
 
-use crate::fake::{self, AHEAD, TURNED};
+use crate::fake::{self, AHEAD};
 use crate::support::{drivernet, fixture};
+
+/// A turn that the model scores low, but that is too small for a guard to forbid `ready`.
+const ASIDE: u8 = 95;
 
 /// Drivers who each face ahead and then turn, with the labels that the shipped model would *not* give.
 struct Study {
@@ -25,7 +28,7 @@ impl Study {
         std::fs::create_dir(folder.path().join("clips")).unwrap();
         let mut text = "driver,label,front,time_s\n".to_owned();
         for driver in 0..drivers {
-            let reds = [[AHEAD + driver as u8; 25], [TURNED + driver as u8; 25]].concat();
+            let reds = [[AHEAD + driver as u8; 25], [ASIDE + driver as u8; 25]].concat();
             fake::clip(&folder.path().join(format!("clips/{driver}.y4m")), reds, driver);
             for (label, time) in [("not_ready", "1.8"), ("not_ready", "2.2"), ("ready", "4.5"), ("ready", "")]
             {
