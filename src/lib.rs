@@ -61,3 +61,8 @@ pub use self::table::as_text;
 #[cfg(all(doctest, feature = "weights"))]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+/// And that of the manual's page on the library.
+#[cfg(all(doctest, feature = "weights"))]
+#[doc = include_str!("../docs/library.md")]
+struct Manual;

@@ -15,7 +15,7 @@ const HEADS_KEPT: usize = 4;
 /// The share of a block's change that a shift must explain. Noise and a codec's refinement explain less.
 const MIN_EXPLAINED: f32 = 0.3;
 /// A change of this share of the head's contrast is too large for a shift to explain, and for noise to make.
-const LARGE_CHANGE: f32 = 0.15;
+const LARGE_CHANGE: f32 = 0.2;
 
 /// Why a picture is not worth looking at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

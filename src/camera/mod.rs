@@ -4,6 +4,7 @@ pub mod frame;
 mod health;
 mod pairing;
 mod rig;
+pub(crate) mod strobe;
 mod tick;
 mod view;
 

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::frame::{Frame, Picture};
+use super::strobe::Strobe;
 use super::{PerView, Rig, Tick, View};
 use crate::{Error, Result};
 
@@ -17,6 +18,7 @@ pub(crate) type Pictures = PerView<(Tick, Picture)>;
 
 #[derive(Debug, Default)]
 struct Queue {
+    strobe: Strobe,
     latest: Option<Tick>,
     waiting: VecDeque<(Tick, Picture)>,
 }
@@ -39,8 +41,9 @@ impl Pairing {
         let camera = self.rig.cameras[view].ok_or(Error::NoSuchCamera(view))?;
         let Some(tick) = camera.tick(frame.time()) else { return Ok(()) };
         self.advance(tick)?;
+        let Some(queue) = &mut self.queues[view] else { return Ok(()) };
         // Later frames of the same tick are dropped here, and so are any that step back in time.
-        if let Some(queue) = self.queues[view].as_mut().filter(|queue| queue.latest < Some(tick)) {
+        if !queue.strobe.is_between_pulses(frame.time(), frame.brightness()) && queue.latest < Some(tick) {
             queue.waiting.push_back((tick, self.rig.left_hand_picture(view, frame)?));
             queue.latest = Some(tick);
         }

@@ -9,8 +9,8 @@ use super::{DriverState, Moment};
 use crate::camera::Tick;
 use crate::perception::Behaviour;
 
-/// A drowsy driver stays so until the signs have fallen to this share of what it took.
-const RECOVERED: f32 = 0.75;
+/// A drowsy driver stays so until slow closures have fallen to this share of their limit.
+const RECOVERED: f32 = 0.4;
 
 /// Measures over the last minute in which the eyes were seen. They are `None` until those have been for a while.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -63,14 +63,19 @@ impl DrowsinessFilter {
             (lengths.clone().count() as f32, lengths.clone().fold(0.0, |sum, length| sum + length));
         let slow_s: f32 = lengths.filter(|&length| length >= settings.slow_closure_s - 1e-3).sum();
 
-        // Over less than half a window, one long closure would be a large share.
-        let slow_share = slow_s / seen_s.max(settings.window_s / 2.0);
+        // Of the whole window, since one long closure would be a large share of a trip's first seconds.
+        let slow_share = slow_s / settings.window_s;
         let signs = (self.yawns.len() + self.nods.len()) as f32;
         let is_backed = signs >= 2.0 || (count >= 5.0 && total_s / count >= settings.long_blink_s);
         let was_drowsy = state.drowsiness.drowsy.value == Some(true);
         let needed = settings.perclos_share
-            * if is_backed { 0.5 } else { 1.0 }
-            * if was_drowsy { RECOVERED } else { 1.0 };
+            * if was_drowsy {
+                RECOVERED
+            } else if is_backed {
+                0.5
+            } else {
+                1.0
+            };
         let drowsy = slow_share >= needed || signs >= settings.signs;
 
         let is_known = seen_s >= settings.min_seen_s;

@@ -94,11 +94,11 @@ impl GazeFilter {
             self.zone.update(now, measured.and_then(|look| Some((look.zone?, look.confidence))), hold_s);
 
         let grace_s = config.gaze.back_on_road_s + Tick::SECONDS;
-        let episodes: [(_, fn(Gaze) -> bool); 2] =
-            [(&mut self.away, |gaze| gaze != Gaze::Road), (&mut self.down, |gaze| gaze == Gaze::Down)];
-        for (episode, holds) in episodes {
-            match measured {
-                Some(look) => episode.update(now, holds(look.gaze), grace_s),
+        let gaze = measured.map(|look| look.gaze);
+        let (is_away, is_down) = (gaze.map(|gaze| gaze != Gaze::Road), gaze.map(|gaze| gaze == Gaze::Down));
+        for (episode, holds) in [(&mut self.away, is_away), (&mut self.down, is_down)] {
+            match holds {
+                Some(holds) => episode.update(now, holds, grace_s),
                 None => episode.carry_on(now, state.gaze.value.is_none()),
             }
         }

@@ -44,14 +44,13 @@ fn doubts(driver: &DriverState, settings: &Guards) -> Vec<Reason> {
 fn vetoes(driver: &DriverState, settings: &Guards) -> Vec<Reason> {
     let is_busy = |behaviour| matches!(behaviour, Behaviour::Phone | Behaviour::Drinking | Behaviour::Eating);
     let lids_are_down = driver.eyes_shut.has_lasted(settings.eyes_shut_s);
+    // Time out of sight just before counts too.
+    let is_looking_away =
+        driver.looking_away.value == Some(true) && driver.eyes_off_road.has_lasted(settings.looking_away_s);
     let rules = [
         (lids_are_down && !driver.lids_follow_glance, Reason::EyesShut),
         (driver.drowsiness.drowsy.value == Some(true), Reason::Drowsy),
-        (
-            driver.looking_away.has_lasted(settings.looking_away_s)
-                || (lids_are_down && driver.lids_follow_glance),
-            Reason::LookingAway,
-        ),
+        (is_looking_away || (lids_are_down && driver.lids_follow_glance), Reason::LookingAway),
         (driver.active_behaviours().any(is_busy), Reason::HoldingObject),
     ];
     rules.into_iter().filter_map(|(holds, reason)| holds.then_some(reason)).collect()

@@ -7,20 +7,13 @@ use std::time::Duration;
 
 use super::{DecodedFrame, Recording, Shots};
 use crate::Result;
+use crate::camera::strobe::{LONGEST_DIP, is_unlit};
 use crate::camera::{Camera, Tick};
 
-/// A shorter dip in brightness is the time between two pulses. It is under the half second after
-/// which a camera counts as stalled.
-const LONGEST_DIP: Duration = Duration::from_millis(400);
 /// Every frame is looked at for this long after a sign of pulses, and not just the first of each tick.
 const VIGIL: Duration = Duration::from_secs(1);
 /// A frame below this brightness may be waiting for a pulse, even if none has been seen.
 const DARK: f32 = 32.0;
-
-/// Whether the first brightness is so much lower that another light must be on in the second.
-fn is_unlit(brightness: f32, other: f32) -> bool {
-    brightness < 0.7 * other && brightness + 10.0 < other
-}
 
 struct Picker {
     camera: Camera,

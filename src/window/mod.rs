@@ -24,6 +24,7 @@ impl Track {
     pub const SPAN: usize = WINDOW + Self::HOLD - 1;
 
     /// Adds a reading that is later than all the others.
+    #[cfg(feature = "train")]
     pub fn push(&mut self, tick: Tick, reading: Reading) {
         self.0.push_back((tick, reading));
     }

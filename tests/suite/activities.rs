@@ -138,7 +138,7 @@ fn run_raises_alerts_and_never_advises_a_handover_with_the_hands_unseen() {
         [json!(null), json!("wait"), json!("minimum_risk_manoeuvre")]
     );
     assert_eq!(
-        (&lines[104]["state"], &lines[159]["alerts"], &lines[169]["alerts"]),
+        (&lines[90]["state"], &lines[157]["alerts"], &lines[159]["alerts"]),
         (&json!("ready"), &json!([]), &json!(["eyes_on_request"]))
     );
     let table = drivernet!("run", "--model", model, "--front", clip).out;

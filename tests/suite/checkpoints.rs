@@ -184,3 +184,46 @@ fn one_network_serves_several_cues_and_only_the_named_one_is_rebound() {
     assert_eq!(reopened.readiness(), fake::feature_block().readiness());
     Model::new(reopened, &Device::Cpu).unwrap();
 }
+
+#[test]
+fn a_bundle_with_any_4_kib_zeroed_is_called_damaged() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut small = fake::feature_block();
+    small.set(Role::Face, fake::bundle().network(Role::Face).unwrap().clone()).unwrap();
+    let embedded =
+        std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/weights/drivernet.safetensors")).unwrap();
+    for (whole, tries) in [(std::fs::read(fake::saved(&small, folder.path())).unwrap(), 300), (embedded, 20)]
+    {
+        let spread = (0..tries).map(|index| index * (whole.len() - 4096) / (tries - 1));
+        for start in spread.chain(1..12) {
+            let mut bytes = whole.clone();
+            bytes[start..start + 4096].fill(0);
+            let opened = Checkpoint::from_bytes(&bytes).and_then(Bundle::from_checkpoint);
+            assert!(
+                bytes == whole || matches!(opened, Err(drivernet::Error::Damaged(_))),
+                "at {start}: {:?}",
+                opened.err()
+            );
+        }
+    }
+}
+
+#[test]
+fn each_format_of_bundle_opens_whole_and_keeps_its_thresholds() {
+    let folder = tempfile::tempdir().unwrap();
+    let [first, second] =
+        [1, 2].map(|format| Bundle::open(fixture(&format!("bundles/format-{format}.safetensors"))).unwrap());
+    assert_eq!(first.readiness().map(|record| record.rigs.len()), Some(7));
+    let mut face = second.network(Role::Face).unwrap().clone();
+    assert_eq!(face.thresholds["lone_face"], 0.75);
+
+    let mut changed = first.clone();
+    face.thresholds.insert("lone_face".into(), 0.9);
+    changed.set(Role::Face, face).unwrap();
+    let reopened = Bundle::open(fake::saved(&changed, folder.path())).unwrap();
+    assert_eq!(reopened.network(Role::Face).unwrap().thresholds["lone_face"], 0.9);
+    assert_eq!(
+        reopened.network(Role::Readiness).unwrap().digest(),
+        first.network(Role::Readiness).unwrap().digest()
+    );
+}

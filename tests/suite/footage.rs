@@ -192,7 +192,12 @@ fn the_driver_is_judged_not_a_larger_passenger_who_stays_after_them() {
 }
 
 /// Pointing'04 as a manifest with balanced classes, for the people that `wanted` accepts.
-fn pointing(name: &str, wanted: impl Fn(u32) -> bool, label: fn(i32, i32) -> Option<bool>) -> PathBuf {
+fn pointing(
+    name: &str,
+    view: View,
+    wanted: impl Fn(u32) -> bool,
+    label: fn(i32, i32) -> Option<bool>,
+) -> PathBuf {
     let (folder, mut classes) = (shared("data/pointing04").canonicalize().unwrap(), [Vec::new(), Vec::new()]);
     for line in std::fs::read_to_string(folder.join("labels.csv")).unwrap().lines().skip(1) {
         let cells: Vec<_> = line.split(',').collect();
@@ -203,7 +208,7 @@ fn pointing(name: &str, wanted: impl Fn(u32) -> bool, label: fn(i32, i32) -> Opt
             .into_iter()
             .for_each(|ready| classes[usize::from(ready)].push((person, folder.join(cells[0]))));
     }
-    let (count, mut text) = (classes[0].len().min(classes[1].len()), "driver,label,front\n".to_owned());
+    let (count, mut text) = (classes[0].len().min(classes[1].len()), format!("driver,label,{view}\n"));
     for (class, label) in classes.iter().zip(["not_ready", "ready"]) {
         for (person, file) in (0..count).map(|index| &class[index * class.len() / count]) {
             writeln!(text, "{person},{label},{}", file.display()).unwrap();
@@ -214,10 +219,10 @@ fn pointing(name: &str, wanted: impl Fn(u32) -> bool, label: fn(i32, i32) -> Opt
 }
 
 /// The accuracy on people 8 to 10 before learning from the other seven, and its mean over `seeds` after.
-fn learn_pointing(name: &str, seeds: &[&str], label: fn(i32, i32) -> Option<bool>) -> [f64; 2] {
+fn learn_pointing(name: &str, view: View, seeds: &[&str], label: fn(i32, i32) -> Option<bool>) -> [f64; 2] {
     let (seven, three) = (
-        pointing(&format!("{name}-7.csv"), |person| person <= 7, label),
-        pointing(&format!("{name}-3.csv"), |person| person > 7, label),
+        pointing(&format!("{name}-7.csv"), view, |person| person <= 7, label),
+        pointing(&format!("{name}-3.csv"), view, |person| person > 7, label),
     );
     let (cache, trained) = (tempfile::tempdir().unwrap(), scratch(name));
     let accuracy = |model: &Path| {
@@ -250,18 +255,18 @@ fn learn_pointing(name: &str, seeds: &[&str], label: fn(i32, i32) -> Option<bool
 #[test]
 #[ignore = "reads DRIVERNET_FIXTURES"]
 fn pointing_04_is_learnt_for_people_left_out() {
-    let [_, after] = learn_pointing("ahead", &["0"], |tilt, pan| {
+    let [_, after] = learn_pointing("ahead", View::Front, &["0"], |tilt, pan| {
         Some(tilt.abs().max(pan.abs())).filter(|turn| !(16..45).contains(turn)).map(|turn| turn <= 15)
     });
     assert!(after >= 0.9, "{after}");
 }
 
-/// Turns of 30 to 60 degrees against straight ahead. With those of 75 and 90 as not ready too, it
-/// falls short of 0.9: see `docs/training.md`.
+/// Turns of 30 to 60 degrees against straight ahead, as a side camera sees a driver who watches the road.
+/// From the front no training could make those `ready`, since a measured look away vetoes the score.
 #[test]
 #[ignore = "reads DRIVERNET_FIXTURES"]
 fn so_is_a_labelling_that_the_shipped_model_gets_wrong() {
-    let [before, after] = learn_pointing("turned", &["0", "1", "2"], |tilt, pan| {
+    let [before, after] = learn_pointing("turned", View::Side, &["0", "1", "2"], |tilt, pan| {
         (tilt.abs() <= 30 && pan.abs() <= 60).then_some(pan.abs() >= 30)
     });
     assert!(before < 0.6 && after >= 0.9, "{before} and then {after}");

@@ -3,13 +3,13 @@
 use drivernet::checkpoint::Checkpoint;
 use drivernet::encoder::{self, ResNet3d, ResNet3dConfig};
 use drivernet::frame::{Normalisation, Picture, Placement, Rect};
-use drivernet::model::Network;
+use drivernet::model::{Bundle, Network, Role};
 use drivernet::nn::Loader;
-use drivernet::perception::{Search, Tddfa, Yolo, YoloLayout, YuNet};
+use drivernet::perception::{EfficientNet, EyeNet, FaceMesh, Search, Tddfa, Yolo, YoloLayout, YuNet};
 use drivernet::video::open_picture;
 use drivernet::{Device, Tensor};
 
-use crate::support::{assert_close, assert_within, flat, json, numbers, shared, tensors, unxz};
+use crate::support::{assert_close, assert_within, fixture, flat, json, numbers, shared, tensors, unxz};
 
 const UNIT: Normalisation = Normalisation { bgr: false, mean: [0.0; 3], deviation: [255.0; 3], fill: 0 };
 
@@ -220,4 +220,43 @@ fn tddfa_equals_the_original() {
             assert_within(name, &[angles.yaw, angles.pitch, angles.roll], &expected, |_| tolerance);
         }
     }
+}
+
+/// The picture that the reference outputs of the next two are for, from 0 to 255.
+fn pattern() -> Tensor {
+    let byte = |index: usize| {
+        let (x, y, channel) = (index / 3 % 256, index / 3 / 256, index % 3);
+        ((3 * x + 5 * y + x * y / 64 + 85 * channel) % 256) as f32
+    };
+    Tensor::from_iter((0..256 * 256 * 3).map(byte), &Device::Cpu).unwrap().reshape((1, 256, 256, 3)).unwrap()
+}
+
+#[test]
+#[ignore = "reads DRIVERNET_FIXTURES"]
+fn the_classifier_of_behaviours_equals_timms() {
+    let stored = tensors(&shared("student/student.safetensors"));
+    let network = Loader::new(&stored, &Device::Cpu).build(|params| EfficientNet::load(params, 7)).unwrap();
+    let [mean, deviation] =
+        [[0.485f32, 0.456, 0.406], [0.229, 0.224, 0.225]].map(|it| Tensor::new(&it, &Device::Cpu).unwrap());
+    let input = (pattern() / 255.0).unwrap().broadcast_sub(&mean).unwrap().broadcast_div(&deviation).unwrap();
+    let expected = numbers(&json(&shared("student/reference.json"))["student.safetensors"]["logits"]);
+    assert_within("logits", &flat(&network.forward(&input).unwrap()), &expected, |_| 1e-3);
+}
+
+/// `tests/fixtures/faces.py` puts the shipped weights into Google's own graph, and into the eye network's twin.
+#[test]
+fn the_face_mesh_equals_mediapipes_and_the_eye_network_its_twin() {
+    let (bundle, expected) = (Bundle::embedded().unwrap(), json(&fixture("networks/faces.json")));
+    let loader = |role| Loader::new(bundle.network(role).unwrap().tensors(), &Device::Cpu);
+    let mesh = loader(Role::Landmarks).build(FaceMesh::load).unwrap().forward(&(pattern() / 255.0).unwrap());
+    assert_within("landmarks", &flat(&mesh.unwrap())[..57], &numbers(&expected["mesh"]), |_| 0.01);
+
+    let crop = pattern().narrow(1, 0, 32).unwrap().narrow(2, 0, 48).unwrap().narrow(3, 0, 1).unwrap();
+    let [mean, deviation] = <[f32; 2]>::try_from(numbers(&expected["crop"])).unwrap().map(f64::from);
+    let cues = Tensor::from_vec(numbers(&expected["cues"]), (1, 6), &Device::Cpu).unwrap();
+    let eye = loader(Role::Eyes)
+        .build(EyeNet::load)
+        .unwrap()
+        .forward(&((crop - mean).unwrap() / (deviation + 4.0)).unwrap(), &cues);
+    assert_within("eye", &flat(&eye.unwrap()), &numbers(&expected["eye"]), |_| 1e-3);
 }

@@ -17,14 +17,16 @@ fn the_bundle_and_the_demo_fit_in_a_crate_and_serve_every_cue() {
     let size = |path: &str| {
         std::fs::metadata(format!("{}/weights/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap().len()
     };
-    assert!(size("drivernet.safetensors") <= 9_000_000);
+    assert!(size("drivernet.safetensors") <= 10_000_000);
     assert!(View::ALL.map(|view| size(&format!("demo/{view}.mp4"))).iter().sum::<u64>() <= 400_000);
     let bundle = Bundle::embedded().unwrap();
     let roles = [
         Role::Pose,
         Role::Face,
         Role::Head,
+        Role::Landmarks,
         Role::Eyes,
+        Role::Behaviours,
         Role::Hands,
         Role::Wheel,
         Role::Objects,

@@ -2,6 +2,7 @@
 
 mod addw;
 mod euro_ncap;
+mod false_alarms;
 mod r157;
 mod r171;
 
@@ -13,7 +14,7 @@ use crate::{Config, Decision, Signals};
 type Story<'a> = &'a [(f64, Act)];
 
 const RATES: [f64; 3] = [5.0, 10.0, 30.0];
-const READING: Act = Act { activity: Some(Activity::Reading), score: 0.1, ..DOWN };
+const REACHING: Act = Act { activity: Some(Activity::Reaching), score: 0.1, ..DOWN };
 const HANDS_OFF: Signals = Signals { hands_on: Some(false), ..NO_SIGNALS };
 const HANDS_ON: Signals = Signals { hands_on: Some(true), ..NO_SIGNALS };
 
@@ -86,7 +87,7 @@ fn ddaw_warns_of_drowsiness_from_70_and_until_65() {
 
 #[test]
 fn an_alert_carries_its_level_and_when_it_began() {
-    let details = told(10.0, Policy::EURO_NCAP, &[(2.0, DRIVING), (4.0, SHUT)]).pop().unwrap().alert_details;
+    let details = told(10.0, Policy::EURO_NCAP, &[(2.0, DRIVING), (3.4, SHUT)]).pop().unwrap().alert_details;
     assert_eq!(details, [AlertDetail { name: Alert::Sleep, level: 3, since: Duration::from_millis(4900) }]);
 }
 
@@ -121,21 +122,21 @@ fn silence_is_time_out_of_sight() {
 fn road_checks_give_the_checking_period_and_put_off_the_reminder() {
     let looking_up = Act { activity: Some(Activity::RoadChecking), ..DRIVING };
     let lengths = [30.0, 1.0, 45.0, 0.1, 4.0, 1.0, 0.9];
-    let story: Vec<_> = lengths.into_iter().zip([READING, looking_up].into_iter().cycle()).collect();
+    let story: Vec<_> = lengths.into_iter().zip([REACHING, looking_up].into_iter().cycle()).collect();
     let (decisions, mut alerts) = (tell(&story), Alerts::new(Policy::R157));
     assert_eq!(decisions.iter().filter(|&decision| alerts.update(&decision.into()).road_check).count(), 2);
-    let period = alerts.road_checks().by_activity()[&Activity::Reading].period().unwrap();
+    let period = alerts.road_checks().by_activity()[&Activity::Reaching].period().unwrap();
     assert!((period.as_secs_f64() - (82.0 - 1.6) / 2.0).abs() < 0.1, "{period:?}");
 
     let steering = Act { activity: Some(Activity::Driving), ..DRIVING };
-    assert_limit(Policy::R157, READING, Alert::CheckTheRoad, 40.0);
+    assert_limit(Policy::R157, REACHING, Alert::CheckTheRoad, 40.0);
     assert_raised(
         Policy::R157,
-        &[(30.0, READING), (1.0, looking_up), (30.0, READING)],
+        &[(30.0, REACHING), (1.0, looking_up), (30.0, REACHING)],
         Alert::CheckTheRoad,
         &[],
     );
-    assert_raised(Policy::R157, &[(30.0, READING), (60.0, steering)], Alert::CheckTheRoad, &[]);
+    assert_raised(Policy::R157, &[(30.0, REACHING), (60.0, steering)], Alert::CheckTheRoad, &[]);
 }
 
 /// Each change of advice, with its tick.

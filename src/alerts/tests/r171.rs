@@ -83,3 +83,17 @@ fn one_unavailability_two_direct_alerts_or_three_escalations_lock_out_for_half_a
     let decisions = told(10.0, R171, &[(19.0, AWAY), (1801.0, DRIVING)]);
     assert_eq!([18_170, 18_180].map(|tick| decisions[tick].alerts == [Alert::LockedOut]), [true, false]);
 }
+
+/// The table in `docs/alerts.md`.
+#[test]
+fn repeated_glances_are_alerted_when_the_manual_says() {
+    let times = |away, back| {
+        let decisions =
+            told(10.0, R171, &[(away, DOWN), (back, DRIVING)].repeat((60.0_f64 / (away + back)) as usize));
+        [0, 1, 2].map(|level| onsets(&decisions, EYES[level].0).first().copied())
+    };
+    assert_eq!(
+        [times(20.0, 1.0), times(4.5, 0.3), times(4.0, 1.0), times(3.0, 1.0), times(2.0, 3.0)],
+        [[None; 3]; 5]
+    );
+}

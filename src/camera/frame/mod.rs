@@ -148,6 +148,27 @@ impl<'a> Frame<'a> {
         Self { rotation, ..self }
     }
 
+    /// About the mean level, from 0 to 255, by a few hundred pixels.
+    pub(crate) fn brightness(&self) -> f32 {
+        const SAMPLES: usize = 16;
+        let level = |index: usize| {
+            let [x, y] = [(index % SAMPLES, self.width), (index / SAMPLES, self.height)]
+                .map(|(cell, len)| (2 * cell + 1) * len / (2 * SAMPLES));
+            let row = &self.pixels[y * self.stride..];
+            match self.format {
+                PixelFormat::Rgb | PixelFormat::Bgr => row[3 * x + 1].into(),
+                PixelFormat::Rgba => row[4 * x + 1].into(),
+                PixelFormat::Grey | PixelFormat::Nv12 | PixelFormat::I420 => row[x].into(),
+                PixelFormat::Grey16 { bits } => {
+                    f32::from(u16::from_le_bytes([row[2 * x], row[2 * x + 1]]) >> (bits - 8))
+                }
+                PixelFormat::Yuyv => row[2 * x].into(),
+                PixelFormat::Uyvy => row[2 * x + 1].into(),
+            }
+        };
+        (0..SAMPLES * SAMPLES).map(level).sum::<f32>() / (SAMPLES * SAMPLES) as f32
+    }
+
     pub(crate) fn rotation(&self) -> Rotation {
         self.rotation
     }

@@ -56,7 +56,7 @@ impl Checkpoint {
             state::extract(&container::read_zip(bytes)?)?
         } else if file::is_pickle(bytes) {
             state::extract(&container::read_legacy(bytes)?)?
-        } else if bytes.starts_with(&[0; 8]) || matches!(bytes, [_, _, _, _, 0, 0, 0, 0, 0, ..]) {
+        } else if is_zeroed(bytes) {
             return Err(Error::Damaged("it has zeros where its header should be".into()));
         } else {
             return Err(file::wrong_kind("a safetensors or PyTorch file", bytes));
@@ -120,4 +120,11 @@ pub(crate) fn write(path: &Path, tensors: &Tensors, (key, value): (&str, String)
         let bytes = safetensors::serialize(tensors, Some(metadata)).map_err(std::io::Error::other)?;
         Ok(out.write_all(&bytes)?)
     })
+}
+
+/// The start of the file is blank, or the header that follows a safetensors length.
+fn is_zeroed(bytes: &[u8]) -> bool {
+    [0..8, 4..20]
+        .into_iter()
+        .any(|part| bytes.get(part).is_some_and(|part| part.iter().all(|&byte| byte == 0)))
 }

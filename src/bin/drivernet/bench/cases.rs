@@ -10,7 +10,8 @@ use drivernet::learn::{AdamW, cross_entropy};
 use drivernet::model::{Architecture, Bundle, Role};
 use drivernet::nn::{Dropout, Loader, Params};
 use drivernet::perception::{
-    CabinNet, Cue, Presence, Tddfa, TddfaWidth, Yolo, Yolo11Scale, YoloLayout, YuNet, YuNetMaps, coco_classes,
+    CabinNet, Cue, EfficientNet, EyeNet, FaceMesh, Presence, Tddfa, TddfaWidth, Yolo, Yolo11Scale,
+    YoloLayout, YuNet, YuNetMaps, coco_classes,
 };
 use drivernet::readiness::{
     Aggregation, Batch, DriverNet, Features, Fusion, Inputs, Stream, Variant, WIDTH, WINDOW,
@@ -46,6 +47,12 @@ pub enum Case {
     CabinPose,
     /// The embedded detector, 192 x 256
     CabinDetector,
+    /// The embedded Face Mesh V2, 256 x 256
+    CabinMesh,
+    /// The embedded network for eyes, on two of them
+    CabinEyes,
+    /// The embedded classifier of behaviours, 256 x 256
+    CabinBehaviours,
     /// Three frames, one at a time, through the embedded encoder
     CabinEncoder,
     /// One window through the paper's best variant, Conv1D + CF
@@ -100,6 +107,9 @@ impl Case {
             }
             Self::CabinPose => embedded(Role::Pose, &[1, 224, 256, 3], target),
             Self::CabinDetector => embedded(Role::Hands, &[1, 192, 256, 3], target),
+            Self::CabinMesh => embedded(Role::Landmarks, &[1, 256, 256, 3], target),
+            Self::CabinEyes => embedded(Role::Eyes, &[2, 32, 48, 1], target),
+            Self::CabinBehaviours => embedded(Role::Behaviours, &[1, 256, 256, 3], target),
             Self::CabinEncoder => embedded(Role::Encoder, &[1, 3, SIDE, SIDE, 3], target),
             Self::DriverNet => {
                 let (network, batch) = driver_net(params, 1, target)?;
@@ -128,6 +138,18 @@ fn embedded(role: Role, shape: &[usize], target: &Target) -> Result<Work> {
     match &network.architecture {
         Architecture::CabinPose(layout) | Architecture::CabinDetector(layout, _) => {
             let network = CabinNet::load(&loader.root(), layout)?;
+            Ok(Box::new(move || Ok(vec![network.forward(&input)?])))
+        }
+        Architecture::FaceMesh => {
+            let network = FaceMesh::load(&loader.root())?;
+            Ok(Box::new(move || Ok(vec![network.forward(&input)?])))
+        }
+        Architecture::EyeNet => {
+            let (network, cues) = (EyeNet::load(&loader.root())?, target.noise(&[shape[0], 6])?);
+            Ok(Box::new(move || Ok(vec![network.forward(&input, &cues)?])))
+        }
+        Architecture::EfficientNet(classes) => {
+            let network = EfficientNet::load(&loader.root(), classes.len())?;
             Ok(Box::new(move || Ok(vec![network.forward(&input)?])))
         }
         Architecture::Resnet3d(config) => {
@@ -198,7 +220,7 @@ fn tick(model: &Model) -> Result<Work> {
         "not every network ran: this model does not see the demo's driver with all three cameras"
     );
     Ok(Box::new(move || {
-        let readiness = step()?.and_then(|decision| decision.readiness).unwrap_or(f32::NAN);
-        Ok(vec![Tensor::new(&[readiness, 1.0 - readiness], &Device::Cpu)?])
+        let score = step()?.and_then(|decision| decision.driver.score.value).unwrap_or(f32::NAN);
+        Ok(vec![Tensor::new(&[score, 1.0 - score], &Device::Cpu)?])
     }))
 }

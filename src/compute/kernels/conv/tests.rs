@@ -52,7 +52,7 @@ fn winograd_window() -> impl Strategy<Value = Problem> {
     (
         (1..4usize, 3..5usize),
         [0..3usize, 0..3, 0..3],
-        (1..3usize, frames, 4..15usize, 4..15usize),
+        (1..3usize, frames, 3..15usize, 3..15usize),
         16..36usize,
         1..140usize,
     )
@@ -202,6 +202,19 @@ proptest! {
     #![proptest_config(seeded(40))]
 
     #[test]
+    fn a_prelu_equals_the_composed_version(problem in any_problem(), adds: bool) {
+        let shape = Sweep::new(problem.geometry, &problem.input).unwrap().output_shape(problem.outputs);
+        let (input, residual) = (noise(&problem.input, 4), adds.then(|| noise(shape, 3)));
+        let run = |set| {
+            let Problem { geometry, groups, outputs, .. } = problem;
+            let conv = PackedConv::with_instructions(set, &problem.weight(), &noise(outputs, 2), geometry, groups, Fusion::default());
+            conv.unwrap().with_slopes(&noise(outputs, 5)).unwrap().forward(&input, residual.as_ref()).unwrap()
+        };
+        let expected = run(None);
+        InstructionSet::available().into_iter().for_each(|set| assert_close(&run(Some(set)), &expected, 1e-5));
+    }
+
+    #[test]
     fn the_thread_count_changes_no_bit(problem in any_problem()) {
         let on_threads = |threads| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
@@ -215,7 +228,7 @@ proptest! {
     #[test]
     fn several_in_one_call_equal_one_after_the_other(
         (size, stride) in (1..6usize, 1..3usize),
-        (batch, height, width, channels, outputs) in (1..3usize, 5..30usize, 5..70usize, 1..70usize, 1..90usize),
+        (batch, height, width, channels, outputs) in (1..3usize, 5..40usize, 5..70usize, 1..70usize, 1..90usize),
         fusions in [any_fusion(), any_fusion()],
         (adds, dense, threads) in (any::<bool>(), any::<bool>(), 1..4usize),
     ) {

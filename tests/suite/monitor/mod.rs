@@ -1,5 +1,8 @@
 //! Frames and time through a `Monitor`.
 
+mod embedding;
+mod faults;
+
 use std::time::Duration;
 
 use drivernet::model::{Bundle, Role};
