@@ -22,8 +22,9 @@ Row = dict[str, str | float]
 TICKS = 110
 WINDOW = 16
 PHOTOGRAPHS = 5
+VETOED_PHONES = 0.6
 RIGS = {
-    ("front",): 22.0,
+    ("front",): 32.0,
     ("side",): 28,
     ("shoulder",): 5,
     ("front", "side"): 8,
@@ -58,11 +59,14 @@ def simulate(folder: Path, seed: int, pastimes: bool, driver: int) -> list[Row]:
     shown, labels = timeline(rng, motion)
 
     rig = [f'driver_side = "{"left" if cabin.drives_on_left else "right"}"'] if rng.random() < 0.5 else []
-    calibrated = rng.random() < 0.25
+    # A monitor soon learns a front camera's road ahead. Until then, one that is far off is past judging.
+    calibrated = {"front": rng.random() < 0.6, "side": rng.random() < 0.25, "shoulder": False}
+    fleet_bearing = (60 if calibrated["front"] else 28) * (rng.random() < 0.45)
     files = {"rig": f"{folder.name}/{driver}.toml"}
     # One camera sees too little of the hands to teach much about pastimes.
     for view in pick(rng, RIGS | {VIEWS: 120} if pastimes else RIGS):
-        observations, (yaw, pitch, roll) = observe(rng, cabin, Camera.random(rng, cabin, view), motion, networks)
+        camera = Camera.random(rng, cabin, view, fleet_bearing)
+        observations, (yaw, pitch, roll) = observe(rng, cabin, camera, motion, networks)
         if all(observations[moment]["driver"] == "absent" for _, moment in shown):
             return []
         lines = ({"time_s": tick / TICKS_PER_SECOND, "observation": observations[moment]} for tick, moment in shown)
@@ -71,9 +75,14 @@ def simulate(folder: Path, seed: int, pastimes: bool, driver: int) -> list[Row]:
             "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines)
         )
         rig.append(f"[{view}]")
-        if calibrated and view != "shoulder":
+        if calibrated[view]:
             rig.append(f"road_ahead = {{ yaw = {yaw:.1f}, pitch = {pitch:.1f}, roll = {roll:.1f} }}")
     (folder.parent / files["rig"]).write_text("\n".join(rig) + "\n")
+
+    # The classifier of behaviours vetoes most phones, so Driver-Net need not suspect every raised hand.
+    if not pastimes and rng.random() < VETOED_PHONES:
+        held = dict(enumerate(motion.held)) | {tick: motion.held[moment] for tick, moment in shown}
+        labels = [(tick, ready) for tick, ready in labels if not ((it := held[tick]) and it[1].value == "phone")]
 
     name = f"{seed}-{driver}"
     return [

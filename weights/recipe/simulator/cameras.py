@@ -26,18 +26,27 @@ class Camera:
     size: tuple[int, int]
 
     @staticmethod
-    def random(rng: Random, cabin: Cabin, view: str) -> "Camera":
-        """Bearings are from straight ahead of the driver towards the middle of the car."""
+    def random(rng: Random, cabin: Cabin, view: str, fleet_bearing: float = 0) -> "Camera":
+        """Bearings are from straight ahead of the driver towards the middle of the car.
+
+        A front camera with a `fleet_bearing` is on the dashboard or a pillar, up to that far to either side,
+        and a side camera is then low.
+        """
         size = pick(rng, {(720, 480): 3, (854, 480): 3, (640, 480): 2, (480, 854): float(view == "front")})
         if view == "front":
             bearing = rng.normal(0, 6) if rng.random() < 0.55 else rng.uniform(-20, 35)
             elevation, distance = np.clip(rng.normal(-2, 9), -25, 22), rng.uniform(0.45, 1.0)
             # From a face that fills the picture to the whole front of the cabin.
             span = np.exp(rng.uniform(np.log(0.3), np.log(1.3)))
+            if fleet_bearing:
+                bearing, elevation = rng.uniform(-1, 1) * fleet_bearing, rng.uniform(-38, 8)
+                span = rng.uniform(0.4, 0.9)
             anchor, target = cabin.head, cabin.head - vector(0, rng.uniform(0, 0.25) * span, 0)
         elif view == "side":
             bearing = rng.uniform(40, 100) if rng.random() < 0.75 else -rng.uniform(50, 100)
             elevation, distance, span = rng.uniform(-10, 25), rng.uniform(0.75, 1.5), rng.uniform(0.7, 1.6)
+            if fleet_bearing:
+                elevation = rng.uniform(-30, 10)
             anchor = cabin.shoulders + vector(0, 0, 0.1)
             target = cabin.shoulders + vector(0, rng.uniform(-0.12, 0.1), rng.uniform(0.1, 0.4))
         else:

@@ -99,6 +99,11 @@ def find_joints(rng: Random, cabin: Cabin, camera: Camera, motion: Motion, netwo
         missed += 0.2 * hidden * ((joint - SHOULDER) % 2 == far and joint >= ELBOW)
         seen[:, joint] &= ~spells(rng, ticks, missed * hardness * trouble, 3)
 
+    # Dark clothes in infrared hide the shoulders, which are then missed or put too low.
+    if camera.view == "front" and rng.random() < 0.35:
+        seen[:, SHOULDER:] &= ~spells(rng, ticks, rng.uniform(0, 0.9), 2)[:, None]
+        pixels[:, SHOULDER:, 1] += rng.uniform(0, 0.12) * camera.pixels_per_metre(motion.head_centre)[:, None]
+
     swapped = spells(rng, ticks, 0.12 if camera.view == "shoulder" else 0.04 * hidden, 2)
     order = [*range(SHOULDER), *(joint + (1 if joint % 2 else -1) for joint in range(SHOULDER, 17))]
     pixels[swapped], seen[swapped] = pixels[swapped][:, order], seen[swapped][:, order]
@@ -137,6 +142,8 @@ def find_head(
     gains[1] += 0.2 * (1 - networks.trouble)
     bias = rng.normal([0, 1.5, 0], [4, 3.5, 2.5])
     errors = (2 + (1 - frontal[:, None])) * drift(rng, ticks, 1, 3) + rng.normal(0, rng.uniform(0.3, 1.5), (ticks, 3))
+    # On real lorry footage, an attentive driver's estimated pitch wanders by 5 to 8 degrees.
+    errors[:, 1] += rng.uniform(0, 7) * drift(rng, ticks, 1.5)
 
     # A hand in front of the face spoils the estimate, and now and then nothing does.
     to_palms = camera.project(motion.palms) - camera.project(motion.head_centre)[:, None]
@@ -209,6 +216,17 @@ def find_objects(rng: Random, camera: Camera, motion: Motion, networks: Networks
     return [at(tick) for tick in range(ticks)]
 
 
+def imagine_hands(rng: Random, camera: Camera, motion: Motion, share: float) -> tuple[Array, Flags]:
+    """In real infrared pictures that show no hand, an ear, a collar or a headrest is often taken for one."""
+    ticks = len(motion.joints)
+    places = rng.normal([0, -0.12, 0.03], [0.13, 0.12, 0.05], (2, 3)) + 0.04 * drift(rng, ticks, 1.5, 2, 3)
+    imagined = [
+        spells(rng, ticks, share * rng.uniform(0.3, 1), rng.uniform(0.3, 5)) & spells(rng, ticks, 0.8, 0.3)
+        for _ in (LEFT, RIGHT)
+    ]
+    return camera.project(motion.head_centre[:, None] + places), np.stack(imagined, axis=1)
+
+
 def observe(
     rng: Random, cabin: Cabin, camera: Camera, motion: Motion, networks: Networks
 ) -> tuple[list[Observation], Array]:
@@ -222,6 +240,19 @@ def observe(
     faces = rounded(boxes(camera.project(face_centre), 0.19 * camera.pixels_per_metre(face_centre)))
     hand_boxes, has_hand = find_hands(rng, cabin, camera, motion, (pixels, seen), networks.hands)
     objects = find_objects(rng, camera, motion, networks)
+    if camera.view == "front" and rng.random() < 0.55:
+        places, imagined = imagine_hands(rng, camera, motion, rng.uniform(0.1, 1))
+        imagined &= ~has_hand & inside(camera, places)
+        sizes = hand_boxes[..., 2] - hand_boxes[..., 0]
+        hand_boxes[imagined] = boxes(places, sizes)[imagined]
+        has_hand = has_hand | imagined
+        if rng.random() < 0.5:
+            pixels[:, WRIST : WRIST + 2][imagined] = (places + sizes[..., None] * [0, 0.5])[imagined]
+            seen[:, WRIST : WRIST + 2] |= imagined & has_pose[:, None]
+        if rng.random() < 0.5:
+            kind, score = "phone" if rng.random() < 0.6 else "drink", round(rng.uniform(0.45, 0.7), 2)
+            for tick in np.flatnonzero(imagined[:, LEFT] & spells(rng, ticks, rng.uniform(0.1, 0.9), 1)):
+                objects[tick] = [{"kind": kind, "box": rounded(hand_boxes[tick, LEFT]), "score": score, "held": True}]
 
     wheel = find_wheel(rng, cabin, camera, networks.trouble) if networks.wheel else None
     has_wheel = ~spells(rng, ticks, rng.uniform(0, 0.4) * networks.trouble, 0.5)

@@ -1,53 +1,121 @@
 """Writes the trained networks as a bundle, with their large tensors in eight bits."""
 
 import argparse
+import hashlib
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor
+
+from places import SOURCES, TRAINED
 
 from .backbones import blazepose
 from .detector import CLASSES, detector
 from .encoder import Encoder
+from .eyes import EyeNet
 from .face import YuNet
 from .head import Tddfa
 from .loop import trained
+from .mesh import FaceMesh
+from .narrow import narrow_encoder
 
 LICENCE = "MIT OR Apache-2.0"
 # Smaller tensors take little room, and suffer most from rounding.
-LEAST_QUANTISED = 20_000
+LEAST_QUANTISED = 4000
 LABELS = {"hand": {"hand": None}, **{name: {"object": name} for name in CLASSES[2:6]}}
+BEHAVIOURS = ["none", "phone_ear", "phone_hand", "drink", "eat", "smoke", "yawn"]
+# A network's tensors and its architecture.
+Made = tuple[dict[str, Tensor], Any]
 
 
 def stored(name: str, tensor: Tensor) -> dict[str, Tensor]:
     """A byte stands for `(byte - 128) * step`, with a step for each output channel."""
-    if tensor.ndim == 1:
+    if tensor.ndim == 1 or tensor.dtype == torch.uint8:
         return {name: tensor.clone()}
-    if tensor.numel() < LEAST_QUANTISED or min(tensor.shape[:2]) == 1 or tensor.ndim == 2:
+    if tensor.numel() < LEAST_QUANTISED or min(tensor.shape[:2]) == 1:
         return {name: tensor.half().contiguous()}
-    steps = tensor.flatten(1).abs().amax(1).clamp(min=1e-12) / 127
-    levels = (tensor.flatten(1) / steps[:, None]).round() + 128
-    return {name: levels.to(torch.uint8).reshape(tensor.shape), f"{name}.step": steps}
+    rows = tensor.float().flatten(1)
+    steps = rows.abs().amax(1).clamp(min=1e-12) / 127
+    levels = (rows / steps[:, None]).round() + 128
+    return {name: levels.to(torch.uint8).reshape(tensor.shape).contiguous(), f"{name}.step": steps}
 
 
-def add_heads(path: Path, tensors: dict[str, Tensor], description: dict[str, Any]) -> None:
+def digest(text: str, tensors: dict[str, Tensor]) -> str:
+    """As `docs/checkpoints.md` defines a checksum."""
+    hashed = hashlib.sha256(text.encode())
+    for name in sorted(tensors):
+        hashed.update(name.encode() + tensors[name].numpy().tobytes())
+    return hashed.hexdigest()
+
+
+def compact(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+def pose() -> Made:
+    network = trained("pose", blazepose())
+    return network.tensors(), {"cabin_pose": network.layout()}
+
+
+def boxes() -> Made:
+    network = trained("detector", detector())
+    return network.tensors(), {"cabin_detector": [network.layout(), [LABELS.get(name, name) for name in CLASSES]]}
+
+
+def student() -> Made:
+    tensors = load_file(SOURCES / "student.safetensors")
+    return {name: tensor for name, tensor in tensors.items() if tensor.is_floating_point()}, {
+        "efficient_net": BEHAVIOURS
+    }
+
+
+def plain(name: str, network: Callable[[], Any], architecture: Any) -> Callable[[], Made]:
+    return lambda: (trained(name, network()).tensors(), architecture)
+
+
+# For each network: the file that its training leaves, how to make it, what it starts from, and its roles.
+NETWORKS: dict[str, tuple[Path, Callable[[], Made], str, list[str]]] = {
+    "cabin-pose": (TRAINED / "pose.pt", pose, "BlazePose", ["pose"]),
+    "cabin-detector": (TRAINED / "detector.pt", boxes, "MobileNetV4", ["hands", "wheel", "objects"]),
+    "cabin-face": (TRAINED / "face.pt", plain("face", YuNet, "yunet"), "YuNet-s", ["face"]),
+    "cabin-head": (TRAINED / "head.pt", plain("head", Tddfa, {"tddfa": "mb05"}), "3DDFA_V2", ["head"]),
+    "cabin-mesh": (TRAINED / "mesh.pt", plain("mesh", FaceMesh, "face_mesh"), "Face Mesh V2", ["landmarks"]),
+    "cabin-eyes": (TRAINED / "eyes.pt", plain("eyes", EyeNet, "eye_net"), "random weights", ["eyes"]),
+    "cabin-behaviours": (SOURCES / "student.safetensors", student, "EfficientNet-B0", ["behaviours"]),
+    "cabin-encoder": (
+        TRAINED / "narrow.pt",
+        plain("narrow", narrow_encoder, {"resnet3d": Encoder.layout()}),
+        "ResNet-18",
+        ["encoder"],
+    ),
+}
+
+
+def read(path: Path, name: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """One network of a bundle: its tensors as they are stored, and its description."""
+    with safe_open(path, "pt") as bundle:
+        own = [key for key in bundle.keys() if key.startswith(f"{name}/")]  # noqa: SIM118
+        tensors = {key.removeprefix(f"{name}/"): bundle.get_tensor(key) for key in own}
+        return tensors, json.loads(bundle.metadata()["drivernet"])["networks"][name]
+
+
+def heads(path: Path) -> dict[str, tuple[dict[str, Tensor], dict[str, Any]]]:
     """The hashes of their simulated recordings are left out: nobody else has those, and they would fill a megabyte."""
     with safe_open(path, "pt") as bundle:
-        own = json.loads(bundle.metadata()["drivernet"])
-        for role, name in ((role, own["roles"][role]) for role in ("readiness", "activity") if role in own["roles"]):
-            network = own["networks"][name] | {"origin": "trained by drivernet on simulated drivers"}
-            if role == "readiness":
-                network["architecture"]["driver_net"]["fitted_on"] = []
-            else:
-                network["architecture"]["light_recogniser"] = []
-            description["roles"][role], description["networks"][name] = name, network
-            for key in [key for key in tensors if key.startswith(f"{name}/")]:
-                del tensors[key]
-            tensors |= {key: bundle.get_tensor(key).half() for key in bundle.keys() if key.startswith(f"{name}/")}  # noqa: SIM118
+        roles = json.loads(bundle.metadata()["drivernet"])["roles"]
+    found = {role: read(path, roles[role]) for role in ("readiness", "activity") if role in roles}
+    for role, (_, network) in found.items():
+        network["origin"] = "trained by drivernet on simulated drivers"
+        if role == "readiness":
+            network["architecture"]["driver_net"]["fitted_on"] = []
+        else:
+            network["architecture"]["light_recogniser"] = []
+    return found
 
 
 def main() -> None:
@@ -55,43 +123,35 @@ def main() -> None:
     parser.add_argument("bundle", type=Path)
     parser.add_argument("--encoder", action="store_true", help="with the encoder too")
     parser.add_argument("--heads", type=Path, nargs="*", default=[], help="bundles from `drivernet train`, to add")
+    parser.add_argument("--keep", type=Path, help="a bundle to take any network from that has not been trained here")
     arguments = parser.parse_args()
 
-    pose, finder = trained("pose", blazepose()), trained("detector", detector())
-    labels = [LABELS.get(name, name) for name in CLASSES]
-    networks: dict[str, tuple[Any, Any, str, list[str]]] = {
-        "cabin-pose": (pose, {"cabin_pose": pose.layout()}, "BlazePose", ["pose"]),
-        "cabin-detector": (
-            finder,
-            {"cabin_detector": [finder.layout(), labels]},
-            "MobileNetV4",
-            ["hands", "wheel", "objects", "eyes"],
-        ),
-        "cabin-face": (trained("face", YuNet()), "yunet", "YuNet-s", ["face"]),
-        "cabin-head": (trained("head", Tddfa()), {"tddfa": "mb05"}, "3DDFA_V2", ["head"]),
-    }
-    if arguments.encoder:
-        networks["cabin-encoder"] = (
-            trained("encoder", Encoder()),
-            {"resnet3d": Encoder.layout()},
-            "ResNet-18",
-            ["encoder"],
-        )
-    tensors: dict[str, Tensor] = {}
-    description: dict[str, Any] = {"format": 1, "networks": {}, "roles": {}}
-    for name, (network, architecture, start, roles) in networks.items():
-        for key, tensor in network.tensors().items():
-            tensors |= stored(f"{name}/{key}", tensor)
-        description["roles"] |= dict.fromkeys(roles, name)
-        description["networks"][name] = {
-            "architecture": architecture,
-            "parameters": sum(tensor.numel() for key, tensor in network.tensors().items() if "running" not in key),
-            "origin": f"trained by drivernet from {start}",
-            "licence": LICENCE,
-        }
+    networks, roles = {}, dict[str, str]()
+    for name, (file, make, start, served) in NETWORKS.items():
+        if name == "cabin-encoder" and not arguments.encoder:
+            continue
+        roles |= dict.fromkeys(served, name)
+        if arguments.keep and not file.exists():
+            networks[name] = read(arguments.keep, name)
+            continue
+        tensors, architecture = make()
+        parameters = sum(tensor.numel() for key, tensor in tensors.items() if "running" not in key)
+        about = {"parameters": parameters, "origin": f"trained by drivernet from {start}", "licence": LICENCE}
+        networks[name] = tensors, {"architecture": architecture, **about}
     for path in arguments.heads:
-        add_heads(path, tensors, description)
-    save_file(tensors, arguments.bundle, {"drivernet": json.dumps(description, separators=(",", ":"))})
+        for role, head in heads(path).items():
+            roles[role] = {"readiness": "driver-net", "activity": "activities"}[role]
+            networks[roles[role]] = head
+
+    packed: dict[str, Tensor] = {}
+    for name, (tensors, _) in networks.items():
+        for key, tensor in tensors.items():
+            # A Driver-Net knows its encoder by a hash, so one that was kept must stay as it is.
+            is_kept = name == "cabin-encoder" and not NETWORKS[name][0].exists()
+            packed |= {f"{name}/{key}": tensor} if is_kept else stored(f"{name}/{key}", tensor)
+    described = {name: description for name, (_, description) in networks.items()}
+    rest = compact({"format": 2, "networks": described, "roles": roles})[1:]
+    save_file(packed, arguments.bundle, {"drivernet": f'{{"checksum":"{digest(rest, packed)}",{rest}'})
 
 
 if __name__ == "__main__":

@@ -11,7 +11,8 @@ from torch.nn import functional
 
 from simulator.maths import Array, Random
 
-from . import eyes, photos
+from . import lids as drawn
+from . import photos
 from .augment import Crop, centre_and_size
 from .backbones import mobilenet
 from .loop import fit, stacked
@@ -101,18 +102,18 @@ def faces() -> list[photos.Row]:
 
 def real_eyes(rng: Random, picture: Any, lids: Array) -> tuple[Any, Boxes] | None:
     """`None` if the teacher's lids leave it unclear whether they are open."""
-    widths, gap = np.array([eyes.width(eye) for eye in lids]), np.mean([eyes.opening(eye) for eye in lids])
-    if all(eyes.is_behind_sunglasses(picture, eye) for eye in lids):
+    widths, gap = np.array([drawn.width(eye) for eye in lids]), np.mean([drawn.opening(eye) for eye in lids])
+    if all(drawn.is_behind_sunglasses(picture, eye) for eye in lids):
         return picture, []
     if rng.random() < 0.08:
-        return eyes.with_sunglasses(rng, picture, lids), []
+        return drawn.with_sunglasses(rng, picture, lids), []
     if 0.1 < gap < 0.19 or (lids[:, 0, 0, 0] >= lids[:, 0, -1, 0]).any():
         return None
     shut = gap <= 0.1 or rng.random() < 0.5
     if gap > 0.1 and (shut or (gap > 0.3 and rng.random() < 0.5)):
         # Some open eyes are stretched too, so that the stretch itself is no clue.
         for eye in lids:
-            picture = eyes.lowered(picture, eye, rng.uniform(0.95, 1.1) if shut else rng.uniform(0.1, 0.3))
+            picture = drawn.lowered(picture, eye, rng.uniform(0.95, 1.1) if shut else rng.uniform(0.1, 0.3))
     centres, half = lids.mean(axis=(1, 2))[widths > 0.5 * widths.max()], 0.65 * widths.max()
     return picture, [(EYES[int(shut)], [*(centre - half), *(centre + half)]) for centre in centres]
 

@@ -59,11 +59,15 @@ class Encoder(Named):
             [nn.Sequential(hidden, nn.Linear(128, sum(CHOICES))), nn.Conv2d(WIDTHS[-1], PLACES, 1)]
         )
 
-    def forward(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+    def features(self, frames: Tensor) -> Tensor:
         x = functional.max_pool2d(self.stem[0](normalised(frames, PIXELS, self.training)), 3, 2, 1)
         for shortcut, first, second in self.blocks:
             x = second(first(x), shortcut(x) if shortcut else x)
-        return self.heads[0](x.float().mean((2, 3))), self.heads[1](x.float())
+        return x.float()
+
+    def forward(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.features(frames)
+        return self.heads[0](features.mean((2, 3))), self.heads[1](features)
 
     def tensors(self) -> dict[str, Tensor]:
         """Under the names and in the shapes of torchvision's video ResNets."""

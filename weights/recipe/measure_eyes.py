@@ -1,0 +1,100 @@
+"""Prints how `drivernet detect` does on eyes that no network learnt from: by group, and the error of its gaze."""
+
+import argparse
+import csv
+import json
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from measure import PROGRAM
+from places import FACES, SOURCES, WORK
+from simulator.maths import Array, rotation
+from training.mesh import portrait, portraits
+from training.photos import KEPT_BACK
+
+Row = dict[str, Any]
+MARGIN = 64
+EYEWEAR = {
+    "glasses": "a photo of a person wearing clear glasses",
+    "sunglasses": "a photo of a person wearing dark sunglasses",
+    "no glasses": "a photo of a person's face",
+}
+
+
+def detect(files: list[Path], model: Path) -> list[Row]:
+    command = [str(PROGRAM), "detect", "--view", "front", "--model", str(model), "--format", "jsonl"]
+    result = subprocess.run([*command, *map(str, files)], check=True, stdout=subprocess.PIPE)
+    return list(map(json.loads, result.stdout.splitlines()))
+
+
+def padded(index: int) -> Path:
+    """FairFace is cut closer than any camera shows a face."""
+    if not (path := WORK / f"val/{index}.png").exists():
+        path.parent.mkdir(exist_ok=True)
+        cv2.imwrite(str(path), np.pad(portrait(index, "val")[..., ::-1], [(MARGIN, MARGIN)] * 2 + [(0, 0)]))
+    return path
+
+
+def eyewear(count: int) -> list[str]:
+    """Model-labelled, by SigLIP."""
+    if not (path := WORK / "eyewear.json").exists():
+        import torch
+        from transformers import AutoModel, AutoProcessor
+
+        name, found = "google/siglip-base-patch16-224", list[str]()
+        network, processor = AutoModel.from_pretrained(name).bfloat16(), AutoProcessor.from_pretrained(name)
+        with torch.no_grad():
+            prompts = processor(text=list(EYEWEAR.values()), padding="max_length", return_tensors="pt")
+            texts = torch.nn.functional.normalize(network.text_model(**prompts).pooler_output.float())
+            for index in range(count):
+                pixels = torch.from_numpy(portrait(index, "val")).permute(2, 0, 1)[None] / 127.5 - 1
+                seen = network.vision_model(pixels.bfloat16()).pooler_output.float()
+                found.append(list(EYEWEAR)[int((texts @ seen[0]).argmax())])
+        path.write_text(json.dumps(found))
+    return list(json.loads(path.read_text()))
+
+
+def show_error(name: str, pairs: list[tuple[Row | None, Array]]) -> None:
+    """The angles between directions that were found and unit vectors."""
+    found = [(rotation(seen["yaw"], seen["pitch"], 0)[:, 2], wanted) for seen, wanted in pairs if seen]
+    errors = np.degrees(np.arccos(np.clip([own @ wanted for own, wanted in found], -1, 1)))
+    print(f"{name}: mean {errors.mean():.1f}, median {np.median(errors):.1f} degrees, in {len(found)} of {len(pairs)}")
+
+
+def real_faces(model: Path) -> None:
+    labels = portraits("val")
+    seen = detect([padded(index) for index in range(len(labels["numbers"]))], model)
+    rows = {row["file"]: row for row in csv.DictReader((SOURCES / "fairface/fairface_label_val.csv").open())}
+    about = [rows[f"val/{number}.jpg"] for number in labels["numbers"]]
+    # Every face counts as having open eyes, though a few have not, since any filter would have a bias of its own.
+    for groups in ([row["race"] for row in about], [row["gender"] for row in about], eyewear(len(seen))):
+        for group in sorted(set(groups)):
+            own = [found["eyes_shut"] for found, name in zip(seen, groups, strict=True) if name == group]
+            shut, judged = sum((eyes or 0) > 0.5 for eyes in own), sum(eyes is not None for eyes in own)
+            print(f"| {group} | {len(own)} | {judged / len(own):.3f} | {shut / len(own):.3f} |")
+
+    across = labels["landmarks"][:, 263] - labels["landmarks"][:, 33]
+    taught = rotation(0, 0, -np.degrees(np.arctan2(across[:, 1], across[:, 0]))) @ labels["gazes"][..., None]
+    for name in ("gaze", "head"):
+        pairs = [(found[name] if found["gaze"] else None, own[:, 0]) for found, own in zip(seen, taught, strict=True)]
+        show_error(f"The {name} against the teacher's gaze", pairs)
+
+
+def rendered_faces(model: Path) -> None:
+    paths = (path for path in sorted(FACES.glob("*.json")) if int(path.stem) % KEPT_BACK == 0)
+    rows = [row for path in paths for row in json.loads(path.read_text()) if not row["shut"] and not row["sunglasses"]]
+    seen = detect([FACES / row["file"] for row in rows], model)
+    for name in ("gaze", "head"):
+        pairs = [(it[name] if it["gaze"] else None, np.array(row["gaze"])) for it, row in zip(seen, rows, strict=True)]
+        show_error(f"The {name} against the rendered gaze", pairs)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path)
+    real_faces(parser.parse_args().model)
+    rendered_faces(parser.parse_args().model)
