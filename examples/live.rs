@@ -4,20 +4,18 @@
 use std::io::Read;
 use std::time::Instant;
 
-use drivernet::alerts::{Alerts, Policy};
 use drivernet::{Frame, Model, Monitor, PixelFormat, Rig, View};
 
 const SIZE: (usize, usize) = (640, 480);
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let (mut monitor, mut alerts) =
-        (Monitor::new(Model::embedded()?, Rig::front_only())?, Alerts::new(Policy::ALL));
+    let mut monitor = Monitor::new(Model::embedded()?, Rig::front_only())?;
     let (mut pixels, start) = (vec![0; SIZE.0 * SIZE.1 * 3 / 2], Instant::now());
     while std::io::stdin().read_exact(&mut pixels).is_ok() {
         for decision in
             monitor.push(View::Front, &Frame::new(&pixels, PixelFormat::Nv12, SIZE, start.elapsed())?)?
         {
-            println!("{} {:?}", decision.state, alerts.update(&(&decision).into()).alerts);
+            println!("{} {:?}", decision.state, decision.alerts);
         }
     }
     Ok(())

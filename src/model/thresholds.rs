@@ -35,7 +35,8 @@ fn usual(architecture: &Architecture) -> Vec<(&'static str, f32)> {
             ("hidden", 0.5),
             ("span_pixels", 16.0),
             ("turned_away", 0.7),
-            ("shut_logit", 0.0),
+            // With this, 1.5 % of the open eyes in FairFace are called shut.
+            ("shut_logit", -0.6),
             ("shut_gap", 0.04),
             ("logit_per_gap", 50.0),
         ],

@@ -30,10 +30,14 @@ fn doubts(driver: &DriverState, settings: &Guards) -> Vec<Reason> {
     let is_lifeless = driver.eyes_shut.age_s >= limit_s
         && [signs.head_turn_s, signs.control_s].iter().flatten().all(|&age| age >= limit_s);
     let is_scored = driver.score.value.is_some();
+    // One glimpse of the road does not end a long time out of sight.
+    let is_just_back = driver.gaze.value.is_some()
+        && driver.looking_away.value != Some(true)
+        && driver.eyes_off_road.has_lasted(settings.looking_away_s);
     let others = [
         (driver.visibility.is_filling, Reason::WindowFilling),
         // Hands on the wheel do not show where the driver looks.
-        (is_scored && driver.unseen.contains(&Cue::Head), Reason::Unseen(Cue::Head)),
+        (is_scored && (driver.unseen.contains(&Cue::Head) || is_just_back), Reason::Unseen(Cue::Head)),
         (is_scored && is_lifeless, Reason::Unseen(Cue::Eyes)),
     ];
     let faults = driver.visibility.faults.iter().map(|(view, &fault)| Reason::Camera(view, fault));

@@ -41,7 +41,8 @@ pub(super) fn check(model: &Model, scenes: &mut [Scene]) -> Result<()> {
             let crops = turns.each_ref().map(|picture| (picture, YuNet::whole(picture, SEARCH_SIDE)));
             let turned = network.on_crops(&crops)?.iter().map(|faces| best(faces)).fold(0.0, f32::max);
             // With no clear face any way up, nothing has been learnt.
-            let is_turned = if turned.max(upright) < clear { is_turned } else { turned >= upright + margin };
+            let lead = if is_turned { -margin / 2.0 } else { margin };
+            let is_turned = if turned.max(upright) < clear { is_turned } else { turned >= upright + lead };
             scene.memory.orientation = Orientation { is_turned, tried: Some(scene.tick), upright_faces };
         }
     }

@@ -261,13 +261,13 @@ fn pointing_04_is_learnt_for_people_left_out() {
     assert!(after >= 0.9, "{after}");
 }
 
-/// Turns of 30 to 60 degrees against straight ahead, as a side camera sees a driver who watches the road.
-/// From the front no training could make those `ready`, since a measured look away vetoes the score.
+/// Facing a side camera is ready, and a turn of 30 to 60 degrees is not. The camera is at the side because
+/// from the front a measured look away vetoes the score, whatever was learnt.
 #[test]
 #[ignore = "reads DRIVERNET_FIXTURES"]
 fn so_is_a_labelling_that_the_shipped_model_gets_wrong() {
     let [before, after] = learn_pointing("turned", View::Side, &["0", "1", "2"], |tilt, pan| {
-        (tilt.abs() <= 30 && pan.abs() <= 60).then_some(pan.abs() >= 30)
+        (tilt.abs() <= 30 && pan.abs() <= 60).then_some(pan.abs() < 30)
     });
     assert!(before < 0.6 && after >= 0.9, "{before} and then {after}");
 }

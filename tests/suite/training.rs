@@ -125,15 +125,20 @@ fn a_windows_score_in_eval_is_its_score_in_run_though_less_is_decoded() {
     let trained =
         fake::saved(&Session::new(&model, &data, plan, &|_| ()).train().unwrap().bundle, study.folder.path());
 
-    let long = fake::clip(&study.path("long.y4m"), (0..120).map(|tick| (tick * 37 % 200) as u8), 0);
+    let long = fake::clip(&study.path("long.y4m"), (0..120).map(|tick| (100 + tick * 37 % 60) as u8), 0);
     std::fs::write(
         &study.manifest,
         "driver,label,front,time_s\nx,ready,long.y4m,1.7\nx,ready,long.y4m,11\nx,ready,long.y4m,\n",
     )
     .unwrap();
+    // With no rig, `run` would learn the road ahead from more than a window.
+    let rig = study.path("rig.toml");
+    std::fs::write(&rig, "[front]\nroad_ahead = { yaw = 0, pitch = 0, roll = 0 }").unwrap();
     let windows = drivernet!(
         "eval",
         study.manifest,
+        "--rig",
+        rig,
         "--model",
         trained,
         "--cache",
@@ -143,10 +148,22 @@ fn a_windows_score_in_eval_is_its_score_in_run_though_less_is_decoded() {
         "jsonl"
     )
     .lines();
-    let run = drivernet!("run", "--model", trained, "--front", long, "--format", "jsonl").lines();
+    let run = drivernet!(
+        "run",
+        "--model",
+        trained,
+        "--front",
+        long,
+        "--rig",
+        rig,
+        "--measurements",
+        "--format",
+        "jsonl"
+    )
+    .lines();
     for (window, tick) in windows.iter().zip([17, 110, 119]) {
         assert!(
-            window["readiness"].is_number() && window["readiness"] == run[tick]["readiness"],
+            window["score"].is_number() && window["score"] == run[tick]["score"],
             "{window} is not {}",
             run[tick]
         );

@@ -13,16 +13,13 @@ import numpy as np
 from measure import PROGRAM
 from places import FACES, SOURCES, WORK
 from simulator.maths import Array, rotation
+from training.eyewear import eyewear
 from training.mesh import portrait, portraits
 from training.photos import KEPT_BACK
 
 Row = dict[str, Any]
 MARGIN = 64
-EYEWEAR = {
-    "glasses": "a photo of a person wearing clear glasses",
-    "sunglasses": "a photo of a person wearing dark sunglasses",
-    "no glasses": "a photo of a person's face",
-}
+OPEN_BLINK = 0.4
 
 
 def detect(files: list[Path], model: Path) -> list[Row]:
@@ -39,25 +36,6 @@ def padded(index: int) -> Path:
     return path
 
 
-def eyewear(count: int) -> list[str]:
-    """Model-labelled, by SigLIP."""
-    if not (path := WORK / "eyewear.json").exists():
-        import torch
-        from transformers import AutoModel, AutoProcessor
-
-        name, found = "google/siglip-base-patch16-224", list[str]()
-        network, processor = AutoModel.from_pretrained(name).bfloat16(), AutoProcessor.from_pretrained(name)
-        with torch.no_grad():
-            prompts = processor(text=list(EYEWEAR.values()), padding="max_length", return_tensors="pt")
-            texts = torch.nn.functional.normalize(network.text_model(**prompts).pooler_output.float())
-            for index in range(count):
-                pixels = torch.from_numpy(portrait(index, "val")).permute(2, 0, 1)[None] / 127.5 - 1
-                seen = network.vision_model(pixels.bfloat16()).pooler_output.float()
-                found.append(list(EYEWEAR)[int((texts @ seen[0]).argmax())])
-        path.write_text(json.dumps(found))
-    return list(json.loads(path.read_text()))
-
-
 def show_error(name: str, pairs: list[tuple[Row | None, Array]]) -> None:
     """The angles between directions that were found and unit vectors."""
     found = [(rotation(seen["yaw"], seen["pitch"], 0)[:, 2], wanted) for seen, wanted in pairs if seen]
@@ -70,12 +48,18 @@ def real_faces(model: Path) -> None:
     seen = detect([padded(index) for index in range(len(labels["numbers"]))], model)
     rows = {row["file"]: row for row in csv.DictReader((SOURCES / "fairface/fairface_label_val.csv").open())}
     about = [rows[f"val/{number}.jpg"] for number in labels["numbers"]]
-    # Every face counts as having open eyes, though a few have not, since any filter would have a bias of its own.
-    for groups in ([row["race"] for row in about], [row["gender"] for row in about], eyewear(len(seen))):
+    # The teacher says whose eyes are open. It may have a bias of its own, so the last column is of every face.
+    is_open = labels["blinks"].mean(axis=1) < OPEN_BLINK
+    is_shut = np.array([(found["eyes_shut"] or 0) > 0.5 for found in seen])
+    worn = eyewear("val", list(range(len(seen))))
+    for groups in ([row["race"] for row in about], [row["gender"] for row in about], worn):
         for group in sorted(set(groups)):
-            own = [found["eyes_shut"] for found, name in zip(seen, groups, strict=True) if name == group]
-            shut, judged = sum((eyes or 0) > 0.5 for eyes in own), sum(eyes is not None for eyes in own)
-            print(f"| {group} | {len(own)} | {judged / len(own):.3f} | {shut / len(own):.3f} |")
+            own = np.array(groups) == group
+            print(
+                f"| {group} | {own[is_open].sum()} | {is_shut[own & is_open].mean():.3f} | {is_shut[own].mean():.3f} |"
+            )
+    dark = [found for found, name in zip(seen, worn, strict=True) if name == "sunglasses"]
+    print(f"Eyes are judged behind {sum(found['eyes_shut'] is not None for found in dark)} of {len(dark)} sunglasses")
 
     across = labels["landmarks"][:, 263] - labels["landmarks"][:, 33]
     taught = rotation(0, 0, -np.degrees(np.arctan2(across[:, 1], across[:, 0]))) @ labels["gazes"][..., None]

@@ -94,6 +94,12 @@ fn repeated_glances_are_alerted_when_the_manual_says() {
     };
     assert_eq!(
         [times(20.0, 1.0), times(4.5, 0.3), times(4.0, 1.0), times(3.0, 1.0), times(2.0, 3.0)],
-        [[None; 3]; 5]
+        [
+            [Some(4.8), Some(7.8), Some(12.8)],
+            [Some(5.6), Some(8.4), None],
+            [Some(7.6), Some(13.8), None],
+            [Some(10.2), Some(22.7), None],
+            [None; 3]
+        ]
     );
 }

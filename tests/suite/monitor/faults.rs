@@ -51,7 +51,7 @@ fn a_picture_is_frozen_whatever_else_changes_in_it() {
         dozing(&format!("{FREEZE},noise=alls=3:allf=t")),
         dozing(&format!("{refined},noise=alls=12:allf=t")),
         dozing(&format!("{refined},drawbox=10:10:90:20:white:fill:enable='mod(floor(10*t),2)'")),
-        dozing("trim=0:3.8,fps=10,loop=20:2:36,setpts=N/10/TB"),
+        dozing("trim=0:3.8,fps=10,loop=20:2:36,setpts=N/10/TB,trim=0:7.6"),
         filmed(&[&"-i", &shared(DOZING), &"-vf", &refined, &"-b:v", &"60k"]),
     ] {
         assert!(decisions[30].state == State::Ready && is_never_ready(&decisions[58..]));

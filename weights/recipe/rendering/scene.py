@@ -99,8 +99,10 @@ class Scene:
         ]
         return meshes + ([person.glasses.placed(skeleton.carry("head", np.zeros(3)), head)] if person.glasses else [])
 
-    def pose(self, motion: Motion, tick: int, closure: float, gaze: Array | None = None) -> tuple[Skeleton, list[Thing]]:
-        """The driver at a tick, with their eyes shut by a share of 0 to 1, and turned in the head by a yaw and pitch."""
+    def pose(
+        self, motion: Motion, tick: int, closure: float, gaze: Array | None = None
+    ) -> tuple[Skeleton, list[Thing]]:
+        """The driver at a tick, with their eyes shut by a share of 0 to 1, and turned by a yaw and pitch."""
         skeleton = Skeleton(self.person, self.manner, self.cabin, motion, tick)
         rigid = self.eyewear(skeleton, self.rng.normal([0, 8 * closure], [6, 3]) if gaze is None else gaze)
         if held := motion.held[tick]:

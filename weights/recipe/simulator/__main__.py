@@ -22,7 +22,7 @@ Row = dict[str, str | float]
 TICKS = 110
 WINDOW = 16
 PHOTOGRAPHS = 5
-VETOED_PHONES = 0.6
+VETOED_PHONES = 0.75
 RIGS = {
     ("front",): 32.0,
     ("side",): 28,

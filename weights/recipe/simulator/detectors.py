@@ -145,6 +145,9 @@ def find_head(
     # On real lorry footage, an attentive driver's estimated pitch wanders by 5 to 8 degrees.
     errors[:, 1] += rng.uniform(0, 7) * drift(rng, ticks, 1.5)
 
+    # In real photographs from the side, an attentive driver's pitch and roll are often 20 degrees out.
+    errors[:, 1:] += rng.normal(0, 12, 2) * (camera.view == "side" and rng.random() < 0.5)
+
     # A hand in front of the face spoils the estimate, and now and then nothing does.
     to_palms = camera.project(motion.palms) - camera.project(motion.head_centre)[:, None]
     over_face = np.linalg.norm(to_palms, axis=-1) < 0.11 * camera.pixels_per_metre(motion.head_centre)[:, None]
@@ -255,6 +258,8 @@ def observe(
                 objects[tick] = [{"kind": kind, "box": rounded(hand_boxes[tick, LEFT]), "score": score, "held": True}]
 
     wheel = find_wheel(rng, cabin, camera, networks.trouble) if networks.wheel else None
+    # In those the wheel is found only half of the time.
+    wheel = None if camera.view == "side" and rng.random() < 0.25 else wheel
     has_wheel = ~spells(rng, ticks, rng.uniform(0, 0.4) * networks.trouble, 0.5)
     on_wheel = [[None, None]] * ticks
     if wheel is not None:

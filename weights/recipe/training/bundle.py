@@ -3,6 +3,7 @@
 import argparse
 import hashlib
 import json
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -124,6 +125,7 @@ def main() -> None:
     parser.add_argument("--encoder", action="store_true", help="with the encoder too")
     parser.add_argument("--heads", type=Path, nargs="*", default=[], help="bundles from `drivernet train`, to add")
     parser.add_argument("--keep", type=Path, help="a bundle to take any network from that has not been trained here")
+    parser.add_argument("--odds", type=float, help="what to multiply Driver-Net's odds of ready by")
     arguments = parser.parse_args()
 
     networks, roles = {}, dict[str, str]()
@@ -142,6 +144,10 @@ def main() -> None:
         for role, head in heads(path).items():
             roles[role] = {"readiness": "driver-net", "activity": "activities"}[role]
             networks[roles[role]] = head
+    if arguments.odds:
+        tensors, description = networks["driver-net"]
+        calibration = description["architecture"]["driver_net"]["calibration"]
+        tensors["fusion.classifier.bias"][1] += math.log(arguments.odds) / calibration
 
     packed: dict[str, Tensor] = {}
     for name, (tensors, _) in networks.items():

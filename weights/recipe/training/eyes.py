@@ -18,6 +18,7 @@ from simulator.maths import Array, Random, pick, rotation, unit
 
 from . import lids
 from .augment import Crop
+from .eyewear import eyewear
 from .loop import fit, stacked
 from .mesh import LANDMARKS, FaceMesh, follow, portrait, portraits
 from .photos import KEPT_BACK
@@ -96,7 +97,7 @@ def real_faces(part: str) -> Iterator[Eye]:
     for index, landmarks in enumerate(labels["landmarks"]):
         picture, points, both = portrait(index, part), landmarks[LANDMARKS], landmarks[LIDS][..., :2]
         gap, blink = max(map(lids.opening, both)), labels["blinks"][index].min()
-        is_dark = any(lids.is_behind_sunglasses(picture, eye) for eye in both)
+        is_dark = any(lids.lightness(picture, eye) < 0.42 for eye in both)
         is_open, is_shut = gap > 0.2 or (gap > 0.15 and blink < 0.35), gap < 0.09 and blink > 0.5
         shut = UNKNOWN if is_dark or is_open == is_shut else int(is_shut)
         across = points[5] - points[0]
@@ -112,6 +113,21 @@ def real_faces(part: str) -> Iterator[Eye]:
             picture = lids.lowered(lids.lowered(picture, both[0], share), both[1], share)
         for patch, cues, _ in eyes_of(picture, points):
             yield patch, cues, UNKNOWN if change == "dark" else change == "shut", change == "dark", NO_GAZE
+
+
+def real_sunglasses(part: str) -> Iterator[Eye]:
+    """The teacher is slow, so it is asked only about the faces whose eyes are darkest."""
+    landmarks = portraits(part)["landmarks"]
+    lightness = [
+        max(lids.lightness(picture, eye) for eye in own[LIDS][..., :2])
+        for index, own in enumerate(landmarks)
+        for picture in [portrait(index, part)]
+    ]
+    darkest = np.argsort(lightness)[:900].tolist()
+    for index, worn in zip(darkest, eyewear(part, darkest), strict=True):
+        for patch, cues, _ in eyes_of(portrait(index, part), landmarks[index, LANDMARKS]):
+            if worn == "sunglasses":
+                yield patch, cues, UNKNOWN, 1, NO_GAZE
 
 
 def rendered_faces(part: str) -> Iterator[Eye]:
@@ -161,6 +177,13 @@ def with_glint(rng: Random, patch: Image, cues: Array) -> Image:
     return np.asarray(np.clip(lit, 0, 255).astype(np.uint8))
 
 
+def covered(rng: Random, patch: Image) -> Image:
+    """By something plain, such as a visor or the peak of a cap, whose edges may be in the crop."""
+    corners = rng.uniform([10, 4], [45, 30], (2, 2)) * [[-1], [1]] + np.array(PATCH) / 2
+    level = rng.uniform(0, 30) if rng.random() < 0.6 else rng.uniform(0, 255)
+    return np.asarray(cv2.rectangle(patch.copy(), *corners.astype(int).tolist(), [level] * 3, -1))
+
+
 def from_another_angle(rng: Random, crop: Crop, patch: Image) -> Any:
     """Flatter and bent, as narrow eyes are, and any eyes that are seen from below or from the side."""
     x, y = np.meshgrid(*(np.arange(side, dtype=np.float32) - side / 2 + 0.5 for side in SIZE))
@@ -194,7 +217,7 @@ def spoilt(rng: Random, grey: Any) -> Any:
 
 def sample(rng: Random, source: Any) -> tuple[Any, ...]:
     columns = table(source)
-    rows = rows_of(source, bool(rng.random() < 0.36))
+    rows = rows_of(source, source is not real_sunglasses and rng.random() < 0.36)
     index = rows[rng.integers(len(rows))]
     patch, cues, shut, hidden, gaze = (column[index] for column in columns)
     is_infrared, cover = patch.shape[2] == 1, rng.random()
@@ -204,6 +227,8 @@ def sample(rng: Random, source: Any) -> tuple[Any, ...]:
     elif cover < 0.06 and not is_infrared:
         # The cheek, for a hand: bare skin is no shut eye.
         patch, shut, hidden, gaze = cv2.resize(patch[44:, 20:60], PATCH), UNKNOWN, 1, NO_GAZE
+    elif cover > 0.95:
+        patch, shut, hidden, gaze = covered(rng, patch), UNKNOWN, 1, NO_GAZE
     elif shut == 0 and not is_infrared and rng.random() < 0.35:
         patch = with_glint(rng, patch, cues)
     crop = Crop.of(centre, np.exp(rng.normal(0, 0.11)), SIZE, rng.normal(0, 6), is_infrared and rng.random() < 0.5)
@@ -221,7 +246,7 @@ def sample(rng: Random, source: Any) -> tuple[Any, ...]:
 def main() -> None:
     torch.manual_seed(0)
     network = EyeNet()
-    sources = [real_faces] * 56 + [infrared_eyes] * 44 + [rendered_faces] * 28
+    sources = [real_faces] * 56 + [real_sunglasses] * 7 + [infrared_eyes] * 44 + [rendered_faces] * 28
 
     def step(rng: Random) -> Tensor:
         crops, cues, states, gazes = stacked(sample(rng, source) for source in sources)

@@ -16,13 +16,14 @@ def width(lids: Array) -> float:
     return float(np.linalg.norm(lids[0, -1] - lids[0, 0])) + 1e-6
 
 
-def is_behind_sunglasses(picture: Image, lids: Array) -> bool:
+def lightness(picture: Image, lids: Array) -> float:
+    """Of an eye, as a share of its cheek's."""
     centre, side = lids.mean(axis=(0, 1)), int(width(lids)) + 2
     eye, cheek = (
         cv2.getRectSubPix(picture, (side, side // 2), (centre[0], centre[1] + down * side)).mean()
         for down in (0.15, 1.6)
     )
-    return bool(eye < 0.42 * cheek)
+    return float(eye / (cheek + 1e-3))
 
 
 def with_sunglasses(rng: Random, picture: Image, lids: Array) -> Image:

@@ -8,7 +8,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -64,7 +63,10 @@ def sample(rng: Random) -> tuple[Any]:
 
 
 def main() -> None:
-    teacher, network = trained("encoder", Encoder()).train().requires_grad_(False), pruned(trained("encoder", Encoder()))
+    teacher, network = (
+        trained("encoder", Encoder()).train().requires_grad_(False),
+        pruned(trained("encoder", Encoder())),
+    )
 
     def step(rng: Random) -> Tensor:
         (frames,) = stacked(sample(rng) for _ in range(32))
