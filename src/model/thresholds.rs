@@ -29,13 +29,15 @@ fn usual(architecture: &Architecture) -> Vec<(&'static str, f32)> {
         // On unseen renders, one empty hand in twenty passes for holding an object.
         Architecture::CabinDetector(..) => of_detectors(0.25, 0.3, 0.45),
         // Headrests and patterns reach the detector's own threshold, so a face with no body needs more.
-        Architecture::Yunet => vec![("lone_face", 0.7), ("clear_face", 0.8), ("turned_margin", 0.08)],
+        Architecture::Yunet => {
+            vec![("lone_face", 0.7), ("clear_face", 0.8), ("upright_face", 0.91), ("turned_ratio", 1.5)]
+        }
         Architecture::FaceMesh => vec![("presence", 0.5), ("face_degrees", 70.0)],
         Architecture::EyeNet => vec![
             ("hidden", 0.5),
             ("span_pixels", 16.0),
             ("turned_away", 0.7),
-            // With this, 1.5 % of the open eyes in FairFace are called shut.
+            // With this, 1.4 % of the open eyes in FairFace are called shut.
             ("shut_logit", -0.6),
             ("shut_gap", 0.04),
             ("logit_per_gap", 50.0),

@@ -26,11 +26,12 @@ fn best(faces: &[Detection]) -> f32 {
 
 pub(super) fn check(model: &Model, scenes: &mut [Scene]) -> Result<()> {
     let Some(network) = model.network::<YuNet>(Role::Face) else { return Ok(()) };
-    let [clear, margin] = model.thresholds(Role::Face, ["clear_face", "turned_margin"])?;
+    let [clear, sure, ratio] =
+        model.thresholds(Role::Face, ["clear_face", "upright_face", "turned_ratio"])?;
     for scene in scenes.iter_mut().filter(|scene| scene.is_searched && scene.view != View::Shoulder) {
         let (upright, Orientation { is_turned, tried, upright_faces }) =
             (best(&scene.faces), scene.memory.orientation);
-        if !is_turned && upright >= clear + margin {
+        if !is_turned && upright >= sure {
             scene.memory.orientation.upright_faces = upright_faces.saturating_add(1);
         } else if upright_faces < ENOUGH_FACES && scene.is_due(tried, TRY_EVERY_S) {
             let (width, height) = scene.picture.size();
@@ -40,9 +41,12 @@ pub(super) fn check(model: &Model, scenes: &mut [Scene]) -> Result<()> {
                 .map(|turn| small.clone().rotated(turn));
             let crops = turns.each_ref().map(|picture| (picture, YuNet::whole(picture, SEARCH_SIDE)));
             let turned = network.on_crops(&crops)?.iter().map(|faces| best(faces)).fold(0.0, f32::max);
+            // A face that is upside down scores highly too, so it is the doubts that are compared.
+            let lead = (1.0 - upright) / (1.0 - turned);
             // With no clear face any way up, nothing has been learnt.
-            let lead = if is_turned { -margin / 2.0 } else { margin };
-            let is_turned = if turned.max(upright) < clear { is_turned } else { turned >= upright + lead };
+            let is_clear = turned.max(upright) >= clear;
+            let is_turned = if is_clear { lead >= if is_turned { 1.0 } else { ratio } } else { is_turned };
+            let upright_faces = upright_faces + u32::from(is_clear && lead * ratio <= 1.0);
             scene.memory.orientation = Orientation { is_turned, tried: Some(scene.tick), upright_faces };
         }
     }

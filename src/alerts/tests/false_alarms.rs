@@ -13,8 +13,8 @@ struct Lapse(f64, std::ops::RangeInclusive<usize>);
 
 // The first two, and the wander, were measured in 457 ticks of real clips that are labelled ready. The eyes
 // and face were never lost there, nor a phone seen, so the others are guesses.
-const CALLED_SHUT: Lapse = Lapse(9.0 / 457.0, 1..=3);
-const LOW_SCORE: Lapse = Lapse(23.0 / 457.0, 1..=9);
+const CALLED_SHUT: Lapse = Lapse(11.0 / 457.0, 1..=3);
+const LOW_SCORE: Lapse = Lapse(10.0 / 457.0, 1..=13);
 const EYES_LOST: Lapse = Lapse(0.002, 1..=20);
 const FACE_LOST: Lapse = Lapse(0.001, 1..=6);
 /// One of the classifier's looks in 335 was false on real clips, and each stands for four ticks.
@@ -49,7 +49,7 @@ fn hour(random: &mut ChaCha8Rng) -> Vec<(f64, Act)> {
     let [shut, low, eyes_lost, face_lost, phone, glance] =
         [CALLED_SHUT, LOW_SCORE, EYES_LOST, FACE_LOST, FALSE_PHONE, GLANCE].map(|lapse| lapse.hour(random));
     let [yaw, pitch, eye_yaw, eye_pitch] =
-        [(4.3, 2.2), (3.9, 2.9), (4.1, 3.0), (3.7, 3.0)].map(|(spread, step)| wander(random, spread, step));
+        [(4.3, 2.2), (3.9, 2.9), (4.1, 3.0), (5.1, 3.0)].map(|(spread, step)| wander(random, spread, step));
     let mounting = [random.random_range(-25.0..25.0), random.random_range(-25.0..5.0)];
     let mut target = [0.0; 2];
     let act = |tick: usize| {

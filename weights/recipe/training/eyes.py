@@ -255,7 +255,7 @@ def main() -> None:
         errors = (found - gazes[:, :2]).norm(dim=1) * gazes.any(1)
         return ((wrong * (states >= 0)).mean(0) * torch.tensor([1, 0.5])).sum() + 3 * errors.mean()
 
-    fit("eyes", network, {network: 2e-3}, 11_000, step)
+    fit("eyes", network, {network: 2e-3}, 15_000, step)
 
 
 if __name__ == "__main__":
