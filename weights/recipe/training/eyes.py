@@ -97,7 +97,7 @@ def real_faces(part: str) -> Iterator[Eye]:
     for index, landmarks in enumerate(labels["landmarks"]):
         picture, points, both = portrait(index, part), landmarks[LANDMARKS], landmarks[LIDS][..., :2]
         gap, blink = max(map(lids.opening, both)), labels["blinks"][index].min()
-        is_dark = any(lids.lightness(picture, eye) < 0.42 for eye in both)
+        is_dark = any(lids.is_behind_sunglasses(picture, eye) for eye in both)
         is_open, is_shut = gap > 0.2 or (gap > 0.15 and blink < 0.35), gap < 0.09 and blink > 0.5
         shut = UNKNOWN if is_dark or is_open == is_shut else int(is_shut)
         across = points[5] - points[0]

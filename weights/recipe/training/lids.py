@@ -26,6 +26,10 @@ def lightness(picture: Image, lids: Array) -> float:
     return float(eye / (cheek + 1e-3))
 
 
+def is_behind_sunglasses(picture: Image, lids: Array) -> bool:
+    return lightness(picture, lids) < 0.42
+
+
 def with_sunglasses(rng: Random, picture: Image, lids: Array) -> Image:
     size, centres = max(map(width, lids)), lids.mean(axis=(1, 2)).astype(int).tolist()
     axes, tint, covered = (
