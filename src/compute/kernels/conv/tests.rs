@@ -211,7 +211,7 @@ proptest! {
             conv.unwrap().with_slopes(&noise(outputs, 5)).unwrap().forward(&input, residual.as_ref()).unwrap()
         };
         let expected = run(None);
-        InstructionSet::available().into_iter().for_each(|set| assert_close(&run(Some(set)), &expected, 1e-5));
+        InstructionSet::available().for_each(|set| assert_close(&run(Some(set)), &expected, 1e-5));
     }
 
     #[test]
