@@ -120,13 +120,11 @@ impl Table {
         names.iter().find_map(|name| self.columns.iter().position(|column| *column == plain(name)))
     }
 
-    #[cfg(feature = "transitions")]
     pub(crate) fn width(&self) -> usize {
         self.columns.len()
     }
 
     /// A column's name, as [`plain`] leaves it.
-    #[cfg(feature = "transitions")]
     pub(crate) fn name(&self, column: usize) -> &str {
         &self.columns[column]
     }

@@ -55,8 +55,10 @@ const STEPS: &[(Part, Measure)] = &[
     (Part::Face, eyes::read),
     (Part::Body, hands::find),
     (Part::Body, objects::find),
-    (Part::Body, behaviours::classify),
 ];
+
+/// Those that choose among the cameras, and so wait for all of them.
+const JOINT_STEPS: &[(Part, Measure)] = &[(Part::Body, behaviours::classify)];
 
 /// What a step is about. Whoever wants only the face does not pay for the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

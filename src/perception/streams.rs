@@ -1,10 +1,11 @@
 //! Taking each tick's pictures through every step.
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::encoding::Encoding;
 use super::scene::{Memory, Scene};
-use super::{Observation, Part, Presence, STEPS};
+use super::{JOINT_STEPS, Measure, Observation, Part, Presence, STEPS};
 use crate::camera::{Health, Lifeless, Pictures, Tick};
 use crate::frame::{Frame, Picture};
 use crate::kernels::on_workers;
@@ -46,6 +47,19 @@ struct Stream {
     encoding: Encoding,
     /// A still picture is looked at only once.
     still: Option<(Picture, Reading)>,
+}
+
+impl Stream {
+    /// The reading of a picture that needs no network.
+    fn without_looking(&mut self, picture: &Picture, is_still: bool, config: &Config) -> Option<Reading> {
+        let known = self.still.as_ref().filter(|(before, _)| before == picture);
+        known.map(|(_, reading)| reading.clone()).or_else(|| {
+            Some(match self.health.check(picture, is_still, &config.cameras)? {
+                Lifeless::Dark => Reading::Dark,
+                Lifeless::Repeated => Reading::Repeated,
+            })
+        })
+    }
 }
 
 /// Finds the driver and their cues in pictures. It judges nothing, and remembers only where to look next.
@@ -107,20 +121,22 @@ impl Perception {
         let Self { model, rig, config, depth, streams } = self;
         let (mut readings, mut scenes, mut encoders, mut rest) =
             (Readings::default(), Vec::new(), Vec::new(), Vec::new());
-        for (view, Stream { health, memory, encoding, still }) in streams.iter_mut() {
-            let Some((tick, picture)) = &pictures[view] else { continue };
-            let is_still = rig.cameras[view].is_some_and(|camera| camera.still);
-            let known =
-                still.as_ref().filter(|(before, _)| before == picture).map(|(_, reading)| reading.clone());
-            let lifeless = || match health.check(picture, is_still, &config.cameras)? {
-                Lifeless::Dark => Some(Reading::Dark),
-                Lifeless::Repeated => Some(Reading::Repeated),
-            };
-            readings[view] = known.or_else(lifeless).map(|reading| (*tick, reading));
+        let is_still = |view| rig.cameras[view].is_some_and(|camera: crate::Camera| camera.still);
+        let mut due: Vec<_> = streams
+            .iter_mut()
+            .filter_map(|(view, stream)| Some((view, stream, pictures[view].as_ref()?)))
+            .collect();
+        let known: Vec<_> = due
+            .par_iter_mut()
+            .map(|(view, stream, (_, picture))| stream.without_looking(picture, is_still(*view), config))
+            .collect();
+        for ((view, stream, (tick, picture)), known) in due.into_iter().zip(known) {
+            let Stream { health, memory, encoding, still } = stream;
+            readings[view] = known.map(|reading| (*tick, reading));
             if readings[view].is_none() {
                 scenes.push(scene(view, *tick, picture, rig, config, memory));
                 encoders.push((encoding, *tick, picture));
-                rest.push((health, is_still.then_some(still)));
+                rest.push((health, is_still(view).then_some(still)));
             }
         }
 
@@ -171,5 +187,11 @@ fn scene<'a>(
 
 fn measure(model: &Model, depth: Part, scenes: &mut [Scene]) -> Result<()> {
     scenes.iter().try_for_each(|scene| scene.picture.upload(model.device()))?;
-    STEPS.iter().filter(|(part, _)| *part <= depth).try_for_each(|(_, measure)| measure(model, scenes))
+    let take = |steps: &[(Part, Measure)], scenes: &mut [Scene]| {
+        steps.iter().filter(|(part, _)| *part <= depth).try_for_each(|(_, measure)| measure(model, scenes))
+    };
+    // The CPU gains nothing from a batch, so there no camera waits for another's step.
+    let together = if model.device().is_cpu() { 1 } else { View::ALL.len() };
+    scenes.par_chunks_mut(together).with_max_len(1).try_for_each(|scenes| take(STEPS, scenes))?;
+    take(JOINT_STEPS, scenes)
 }
