@@ -37,10 +37,12 @@ pub use candle_core::{self, DType, Device, Tensor};
 
 pub use self::camera::{Camera, PerView, Rig, Side, View, frame};
 #[doc(hidden)]
+pub use self::compute::checkpoint;
+#[doc(hidden)]
 pub use self::compute::kernels;
 #[cfg(feature = "train")]
 pub use self::compute::learn;
-pub use self::compute::{checkpoint, nn};
+pub use self::compute::nn;
 pub use self::config::Config;
 pub use self::driver::{DriverState, Fault, Gaze, Signals};
 pub use self::error::{BadRow, Error, Mismatch, Result};

@@ -1,8 +1,10 @@
 //! Training loop, optimiser, splits and metrics. Nothing here knows a network.
 
 mod fit;
+#[doc(hidden)]
 pub mod metrics;
 mod optimiser;
+#[doc(hidden)]
 pub mod splits;
 
 use candle_core::{D, Tensor};
