@@ -15,15 +15,20 @@ Row = dict[str, Any]
 PROGRAM = WORK.parent / "release/drivernet"
 
 
+def lines(*arguments: str | Path) -> list[Row]:
+    """What the program prints for these arguments, as JSON lines."""
+    result = subprocess.run([PROGRAM, *arguments, "--format", "jsonl"], check=True, stdout=subprocess.PIPE)
+    return list(map(json.loads, result.stdout.splitlines()))
+
+
 def decide(rows: list[Row], views: tuple[str, ...], model: Path) -> list[Row]:
     """The rows, each with the decision of these cameras alone."""
     with (manifest := WORK / "measured.csv").open("w", newline="") as file:
         writer = csv.DictWriter(file, ["driver", "label", "time_s", "rig", *views], extrasaction="ignore")
         writer.writeheader()
         writer.writerows(rows)
-    options = ["--model", str(model), "--cache", str(WORK / "cache"), "--windows", "--format", "jsonl"]
-    lines = subprocess.run([str(PROGRAM), "eval", str(manifest), *options], check=True, stdout=subprocess.PIPE).stdout
-    return [{**rows[outcome["line"] - 2], **outcome} for outcome in map(json.loads, lines.splitlines())]
+    outcomes = lines("eval", manifest, "--model", model, "--cache", WORK / "cache", "--windows")
+    return [{**rows[outcome["line"] - 2], **outcome} for outcome in outcomes]
 
 
 def slowed(rows: list[Row], rate: int) -> list[Row]:

@@ -2,11 +2,10 @@
 
 import argparse
 import json
-import subprocess
 from collections import defaultdict
 from pathlib import Path
 
-from measure import PROGRAM
+from measure import lines
 from places import MANOEUVRES
 
 # Each kind's alerts, and how long after it starts the protocol allows for one.
@@ -24,12 +23,11 @@ EXPECTED = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
-    options = ["--model", str(parser.parse_args().model), "--alerts", "euro-ncap", "--format", "jsonl"]
+    options = ["--model", str(parser.parse_args().model), "--alerts", "euro-ncap"]
     results = defaultdict(list)
     for row in (row for path in sorted(MANOEUVRES.glob("*.json")) for row in json.loads(path.read_text())):
         camera = ["--front", str(MANOEUVRES / row["file"]), "--driver-side", row["driver_side"]]
-        lines = subprocess.run([str(PROGRAM), "run", *camera, *options], check=True, stdout=subprocess.PIPE).stdout
-        times = [(line["time_s"] - row["start_s"], set(line["alerts"])) for line in map(json.loads, lines.splitlines())]
+        times = [(line["time_s"] - row["start_s"], set(line["alerts"])) for line in lines("run", *camera, *options)]
         wanted, limit = EXPECTED[row["kind"]]
         results[row["kind"]].append(
             (

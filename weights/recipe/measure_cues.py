@@ -1,11 +1,9 @@
 """Prints how often `drivernet detect` is right about held objects and shut eyes, in the renders that were kept back."""
 
 import argparse
-import json
-import subprocess
 from pathlib import Path
 
-from measure import PROGRAM
+from measure import lines
 from places import STILLS
 from simulator.cameras import VIEWS
 from training.photos import Row, renders
@@ -14,9 +12,8 @@ from training.photos import Row, renders
 def detect(rows: list[Row], view: str, model: Path) -> list[tuple[Row, Row]]:
     """This camera's rows, each with what was seen in it."""
     rows = [row for row in rows if row["view"] == view]
-    command = [str(PROGRAM), "detect", "--view", view, "--model", str(model), "--format", "jsonl"]
-    result = subprocess.run(command + [str(STILLS / row["file"]) for row in rows], check=True, stdout=subprocess.PIPE)
-    return list(zip(rows, map(json.loads, result.stdout.splitlines()), strict=True))
+    seen = lines("detect", "--view", view, "--model", model, *(STILLS / row["file"] for row in rows))
+    return list(zip(rows, seen, strict=True))
 
 
 def show(name: str, flags: list[bool]) -> None:

@@ -3,29 +3,24 @@
 import argparse
 import csv
 import json
-import subprocess
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 
-from measure import PROGRAM
+from measure import Row, lines
 from places import FACES, SOURCES, WORK
 from simulator.maths import Array, rotation
 from training.eyewear import eyewear
 from training.mesh import portrait, portraits
 from training.photos import KEPT_BACK
 
-Row = dict[str, Any]
 MARGIN = 64
 OPEN_BLINK = 0.4
 
 
 def detect(files: list[Path], model: Path) -> list[Row]:
-    command = [str(PROGRAM), "detect", "--view", "front", "--model", str(model), "--format", "jsonl"]
-    result = subprocess.run([*command, *map(str, files)], check=True, stdout=subprocess.PIPE)
-    return list(map(json.loads, result.stdout.splitlines()))
+    return lines("detect", "--view", "front", "--model", model, *files)
 
 
 def padded(index: int) -> Path:
