@@ -1,5 +1,7 @@
 """The published networks that ours start from."""
 
+from pathlib import Path
+
 import numpy as np
 import tflite
 import torch
@@ -25,16 +27,18 @@ def state_dict(name: str) -> dict[str, Tensor]:
     return {key.removeprefix("module."): tensor for key, tensor in saved.get("state_dict", saved).items()}
 
 
-def tflite_units(name: str) -> dict[int, Unit]:
-    """Each convolution of a MediaPipe model, by the number of its output."""
-    model = tflite.Model.GetRootAsModel((SOURCES / f"mediapipe/modules/{name}/{name}_full.tflite").read_bytes(), 0)
-    graph, constants, units = model.Subgraphs(0), {}, {}
+def tflite_layers(path: Path) -> tuple[dict[int, Unit], list[torch.Tensor]]:
+    """A MediaPipe model's convolutions, by the number of their output, and its PReLUs' slopes, as they run."""
+    model = tflite.Model.GetRootAsModel(path.read_bytes(), 0)
+    graph, constants, units, slopes = model.Subgraphs(0), {}, {}, []
     for operator in map(graph.Operators, range(graph.OperatorsLength())):
         kind = tflite.opcode2name(model.OperatorCodes(operator.OpcodeIndex()).BuiltinCode())
         if kind == "DEQUANTIZE":
             stored = graph.Tensors(operator.Inputs(0))
             values = model.Buffers(stored.Buffer()).DataAsNumpy().view(np.float16).reshape(stored.ShapeAsNumpy())
             constants[operator.Outputs(0)] = torch.from_numpy(values.astype(np.float32))
+        elif kind == "PRELU":
+            slopes.append(constants[operator.Inputs(1)].flatten())
         elif kind in ("CONV_2D", "DEPTHWISE_CONV_2D"):
             depthwise = kind != "CONV_2D"
             options = tflite.DepthwiseConv2DOptions() if depthwise else tflite.Conv2DOptions()
@@ -43,7 +47,11 @@ def tflite_units(name: str) -> dict[int, Unit]:
             activation = "relu6" if options.FusedActivationFunction() else "identity"
             bias = constants[operator.Inputs(2)]
             units[operator.Outputs(0)] = Unit(weight, bias, activation, options.StrideH(), depthwise)
-    return units
+    return units, slopes
+
+
+def tflite_units(name: str) -> dict[int, Unit]:
+    return tflite_layers(SOURCES / f"mediapipe/modules/{name}/{name}_full.tflite")[0]
 
 
 def blazepose() -> CabinNet:

@@ -5,7 +5,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-import tflite
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -16,6 +15,7 @@ from rendering.meshes import Image
 from simulator.maths import Array, Random
 
 from .augment import Crop, spoil
+from .backbones import tflite_layers
 from .loop import fit, stacked
 from .networks import Unit
 
@@ -28,31 +28,13 @@ MARGIN = 1.5
 LANDMARKS = [33, 133, 159, 145, 468, 263, 362, 386, 374, 473, 10, 152, 234, 454, 1, 13, 14, 78, 308]
 
 
-def published() -> tuple[list[Unit], list[Tensor]]:
-    """The convolutions, and the slopes of the PReLUs, each in the order that they run in."""
-    model = tflite.Model.GetRootAsModel((SOURCES / "mesh/face_landmarks_detector.tflite").read_bytes(), 0)
-    graph, constants, units, slopes = model.Subgraphs(0), {}, [], []
-    for operator in map(graph.Operators, range(graph.OperatorsLength())):
-        kind = tflite.opcode2name(model.OperatorCodes(operator.OpcodeIndex()).BuiltinCode())
-        if kind == "DEQUANTIZE":
-            stored = graph.Tensors(operator.Inputs(0))
-            values = model.Buffers(stored.Buffer()).DataAsNumpy().view(np.float16).reshape(stored.ShapeAsNumpy())
-            constants[operator.Outputs(0)] = torch.from_numpy(values.astype(np.float32))
-        elif kind == "PRELU":
-            slopes.append(constants[operator.Inputs(1)].flatten())
-        elif "CONV_2D" in kind:
-            depthwise = kind != "CONV_2D"
-            weight = constants[operator.Inputs(1)].permute((3, 0, 1, 2) if depthwise else (0, 3, 1, 2)).contiguous()
-            units.append(Unit(weight, constants[operator.Inputs(2)], "identity", depthwise=depthwise))
-    return units, slopes
-
-
 class FaceMesh(nn.Module):
     """The published network, with only the rows of its last layer that give `LANDMARKS`."""
 
     def __init__(self) -> None:
         super().__init__()
-        (*units, _, present, landmarks), slopes = published()
+        published, slopes = tflite_layers(SOURCES / "mesh/face_landmarks_detector.tflite")
+        *units, _, present, landmarks = published.values()
         rows = [3 * landmark + axis for landmark in LANDMARKS for axis in range(3)]
         self.units, self.slopes = nn.ModuleList(units), nn.ParameterList(slopes)
         parts = (torch.cat([getattr(landmarks, part)[rows], getattr(present, part)]) for part in ("weight", "bias"))
