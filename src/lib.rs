@@ -29,6 +29,8 @@ mod text;
 pub mod train;
 #[cfg(feature = "transitions")]
 pub mod transitions;
+#[cfg(feature = "trip")]
+pub mod trip;
 #[cfg(feature = "video")]
 pub mod video;
 mod window;

@@ -9,12 +9,15 @@ mod fake;
 #[cfg(unix)]
 mod files;
 mod footage;
+mod large;
 mod learning;
 mod monitor;
 mod networks;
+mod pages;
 mod ports;
 mod shipped;
 mod support;
 mod training;
 mod transitions;
+mod trips;
 mod video;

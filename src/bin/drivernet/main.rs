@@ -2,6 +2,7 @@
 
 mod ablate;
 mod activities;
+mod annotate;
 mod batch;
 mod bench;
 mod calibrate;

@@ -1,0 +1,1 @@
+//! Video with the findings drawn on it.

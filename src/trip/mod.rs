@@ -1,0 +1,1 @@
+//! Trips, and the events on them.
