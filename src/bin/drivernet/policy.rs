@@ -65,7 +65,7 @@ fn speed(text: &str) -> Result<f32, &'static str> {
 #[derive(Debug)]
 pub struct Policy {
     args: PolicyArgs,
-    config: Config,
+    pub config: Config,
     log: SignalLog,
 }
 
@@ -93,6 +93,12 @@ impl Policy {
     pub fn trip(&self, model: &Model, rig: Rig) -> Result<Trip<'_>> {
         let monitor = Monitor::new(model.clone(), rig)?.with_config(self.config)?;
         Ok(Trip { monitor, policy: self, requests: self.args.request_at.clone() })
+    }
+
+    /// What the car knew at a time.
+    pub fn signals_at(&self, time: Duration) -> Signals {
+        let signals = self.log.at(time);
+        Signals { speed_kmh: signals.speed_kmh.or(self.args.speed), ..signals }
     }
 
     /// Writes a decision for programs.
@@ -180,9 +186,7 @@ impl Trip<'_> {
         step: impl FnOnce(&mut Monitor) -> drivernet::Result<Vec<Decision>>,
     ) -> Result<Vec<Decision>> {
         if let Some(now) = tick.map(Tick::time) {
-            let signals = self.policy.log.at(now);
-            self.monitor
-                .set_signals(Signals { speed_kmh: signals.speed_kmh.or(self.policy.args.speed), ..signals });
+            self.monitor.set_signals(self.policy.signals_at(now));
             for time in self.requests.extract_if(.., |time| *time <= now) {
                 self.monitor.end_request();
                 self.monitor.request_takeover(time);
