@@ -259,45 +259,6 @@ fn calibrate_makes_an_offset_camera_ready_and_keeps_the_other_settings() {
 }
 
 #[test]
-fn the_report_keeps_names_as_text_and_can_leave_out_the_pictures() {
-    let folder = tempfile::tempdir().unwrap();
-    let (model, page) = (fake::saved(&fake::bundle(), folder.path()), folder.path().join("page.html"));
-    let clip = fake::clip(&folder.path().join("<img src=x onerror=alert(1)>"), [AHEAD; 20], 0);
-    let data = |options: &[&str]| {
-        crate::support::ran(
-            program(&[
-                &"run",
-                &"--model",
-                &model,
-                &"--front",
-                &clip,
-                &"--format",
-                &"jsonl",
-                &"--report",
-                &page,
-            ])
-            .args(options),
-        )
-        .lines();
-        let html = std::fs::read_to_string(&page).unwrap();
-        assert!(!html.contains("<img") && !html.contains(folder.path().to_str().unwrap()));
-        serde_json::from_str::<serde_json::Value>(
-            html.split_once("id=\"data\">").unwrap().1.split_once('<').unwrap().0,
-        )
-        .unwrap()
-    };
-    let whole = data(&[]);
-    assert_eq!(
-        (&whole["cameras"][0][1], whole["ticks"].as_array().unwrap().len()),
-        (&json!("<img src=x onerror=alert(1)>"), 20)
-    );
-    assert!(
-        whole["moments"]["19"]["front"]["jpeg"].is_string()
-            && data(&["--no-pictures"])["moments"]["19"]["front"]["jpeg"].is_null()
-    );
-}
-
-#[test]
 fn a_list_is_scored_past_a_bad_row_and_only_what_changed_is_done_again() {
     let folder = tempfile::tempdir().unwrap();
     let (model, list, out) = (

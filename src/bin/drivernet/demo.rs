@@ -11,7 +11,8 @@ use crate::cameras::Cameras;
 use crate::options::Options;
 use crate::policy::PolicyArgs;
 use crate::progress::notice;
-use crate::report::Report;
+use crate::report::{About, Report};
+use crate::run::exhibits::Exhibits;
 
 const REPORT: &str = "drivernet-demo.html";
 /// When the car asks the driver to take over.
@@ -60,11 +61,14 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
         only_stills: false,
         length: recording(View::Front)?.last_time(),
     };
-    let report = page.clone().map(|page| Report::new(page, true, rig, &PerView::from_iter(names)));
+    let about =
+        About { title: "A simulated driver takes over".into(), ..About::of(&PerView::from_iter(names)) };
+    let report = page.clone().map(|page| Report::new(page, about)).transpose()?;
     let mut policy = PolicyArgs::default();
     policy.request_at.push(REQUEST);
     crate::interrupt::defer()?;
-    crate::run::score(&options.model()?, cameras, &policy.load(options)?, output, report)?;
+    let (model, policy) = (options.model()?, policy.load(options)?);
+    crate::run::score(&model, cameras, &policy, output, Exhibits::new(report, None, rig, true, &policy))?;
     page.inspect(|page| notice(&format!("open {} to see what the cameras saw", page.display())));
     Ok(())
 }

@@ -1,19 +1,23 @@
 //! `drivernet run`
 
-use std::path::PathBuf;
+pub mod exhibits;
 
-use anyhow::Result;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
 use drivernet::camera::Tick;
 use drivernet::readiness::WINDOW;
 use drivernet::video::Event;
 use drivernet::{Decision, Error, Model, View};
 
+use crate::annotate::Video;
 use crate::batch::Shard;
 use crate::cameras::{CameraArgs, Cameras, RigArgs};
 use crate::options::Options;
 use crate::output::Output;
 use crate::policy::{Policy, PolicyArgs};
-use crate::report::Report;
+use crate::report::{About, Report};
+use crate::run::exhibits::Exhibits;
 use crate::spans::Spans;
 use crate::{interrupt, progress};
 
@@ -21,6 +25,7 @@ use crate::{interrupt, progress};
 ///
 /// A still picture counts as a driver holding still for one window, and gives one decision.
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("exhibits").multiple(true))]
 pub struct Args {
     #[command(flatten)]
     cameras: CameraArgs,
@@ -29,14 +34,17 @@ pub struct Args {
     #[command(flatten)]
     policy: PolicyArgs,
     /// Also write a page that shows the decisions and what the cameras saw
-    #[arg(long, value_name = "FILE.html")]
+    #[arg(long, value_name = "FILE.html", group = "exhibits")]
     report: Option<PathBuf>,
-    /// Leave the cameras' pictures out of the page
-    #[arg(long, requires = "report")]
+    /// Also write a video of the cameras, side by side, with what was found and decided drawn on it
+    #[arg(long, value_name = "FILE.mp4", group = "exhibits")]
+    annotate: Option<PathBuf>,
+    /// Leave the cameras' pictures out of the page and the video, and keep only the drawings
+    #[arg(long, requires = "exhibits")]
     no_pictures: bool,
     /// Score every row of a CSV with front, side, shoulder and rig columns, each into a file of its
     /// own in the folder -o. Rows that are already done are skipped
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["front", "side", "shoulder", "report", "signals"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["front", "side", "shoulder", "exhibits", "signals"])]
     manifest: Option<PathBuf>,
     /// Score only the Ith of N parts of the manifest
     #[arg(long, value_name = "I/N", requires = "manifest")]
@@ -59,29 +67,41 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
     let inputs = paths.iter().map(|(_, path)| path).chain(&args.rig.rig).chain(&args.policy.signals);
     let output = options.results(inputs)?;
     let page = args.report.as_ref().map(|page| options.report_path(page)).transpose()?;
+    let video = args.annotate.as_ref().map(|path| video(path, options)).transpose()?;
     let cameras = args.cameras.open(&paths, args.rig.load()?)?;
-    let report = page.map(|page| Report::new(page, !args.no_pictures, cameras.rig, &paths));
     interrupt::defer()?;
-    score(&options.model()?, cameras, &args.policy.load(options)?, output, report)
+    let (model, policy) = (options.model()?, args.policy.load(options)?);
+    let report = page.map(|page| Report::new(page, About::of(&paths))).transpose()?;
+    let exhibits = Exhibits::new(report, video, cameras.rig, !args.no_pictures, &policy);
+    score(&model, cameras, &policy, output, exhibits)
 }
 
-/// Writes every decision, and then fails if a recording was damaged. However it ends, the report
-/// covers what was scored.
+fn video(path: &Path, options: &Options) -> Result<Video> {
+    options.files.writes("--annotate", path)?;
+    ensure!(
+        path.extension().is_none_or(|end| end.eq_ignore_ascii_case("mp4")),
+        crate::bad_usage(&format!("--annotate writes an MP4, so {} must end in .mp4", path.display()))
+    );
+    Video::new(path.to_owned())
+}
+
+/// Writes every decision, and then fails if a recording was damaged. However it ends, the exhibits
+/// cover what was scored.
 pub fn score(
     model: &Model,
     cameras: Cameras,
     policy: &Policy,
     mut output: Output,
-    mut report: Option<Report>,
+    mut exhibits: Option<Exhibits>,
 ) -> Result<()> {
     let mut monitor = policy.trip(model, cameras.rig)?;
     let bar = cameras.length.map(|length| progress::bar("scoring", Tick::of(length).0 as usize + 1));
     let mut spans = Spans::default();
     let first_shown = Tick(if cameras.only_stills { WINDOW as u64 - 1 } else { 0 }).time();
-    let mut write = |decisions: Vec<Decision>, report: &mut Option<Report>| {
+    let mut write = |decisions: Vec<Decision>, exhibits: &mut Option<Exhibits>| {
         decisions.into_iter().filter(|decision| decision.time >= first_shown).try_for_each(|decision| {
             bar.iter().for_each(|bar| bar.inc(1));
-            report.iter_mut().for_each(|report| report.add_decision(&decision));
+            exhibits.iter_mut().try_for_each(|exhibits| exhibits.add(&decision))?;
             spans.add(&decision, &mut output)?;
             policy.record(decision, &mut output)
         })
@@ -96,10 +116,13 @@ pub fn score(
                 shot.notices()
                     .iter()
                     .for_each(|text| progress::notice(&format!("the {view} camera: {text}")));
-                report.iter_mut().try_for_each(|report| report.add_shot(view, &shot))?;
-                write(monitor.push(view, &shot.frame()?)?, &mut report)?;
+                let decisions = monitor.push(view, &shot.frame()?)?;
+                if let Some(exhibits) = &mut exhibits {
+                    exhibits.shots.add(view, shot);
+                }
+                write(decisions, &mut exhibits)?;
             }
-            Ok(Event::Time(time)) => write(monitor.advance(time)?, &mut report)?,
+            Ok(Event::Time(time)) => write(monitor.advance(time)?, &mut exhibits)?,
             Ok(Event::Dropped(view)) => dropped[view as usize] += 1,
             Ok(Event::Waiting) => {}
             Err(error) if matches!(error.innermost(), Error::CameraLost(_)) => {
@@ -111,9 +134,10 @@ pub fn score(
         }
         Ok(())
     });
-    let outcome = outcome.and_then(|()| write(monitor.flush()?, &mut report));
+    let outcome = outcome.and_then(|()| write(monitor.flush()?, &mut exhibits));
     let road_checks = monitor.road_checks();
-    report.filter(|report| !report.is_empty()).map_or(Ok(()), |report| report.save(road_checks))?;
+    let is_whole = outcome.is_ok() && damage.is_none();
+    exhibits.map_or(Ok(()), |exhibits| exhibits.save(road_checks, is_whole))?;
     let finished = spans.finish(road_checks, &mut output);
     for (view, count) in View::ALL.into_iter().zip(dropped).filter(|&(_, count)| count > 0) {
         progress::notice(&format!("{count} stale frames of the {view} camera were dropped"));
