@@ -42,7 +42,11 @@ fn script(html: &str, id: &str) -> Value {
 }
 
 fn frames(video: &Path) -> Vec<Picture> {
-    Recording::open(video).unwrap().map(|shot| shot.unwrap().frame().unwrap().to_picture()).collect()
+    Recording::open(video)
+        .unwrap()
+        .shots(|_| true)
+        .map(|shot| shot.unwrap().frame().unwrap().to_picture())
+        .collect()
 }
 
 /// Near the top right of a picture, where nothing is drawn.

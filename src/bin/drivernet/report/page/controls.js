@@ -4,7 +4,7 @@ const LEAST_TICKS = Math.min(20, count);
 /** An event is shown with at least this many ticks round it. */
 const CONTEXT_TICKS = 600;
 /** How wide a row is on paper. */
-const PRINTED_PIXELS = 470;
+const PRINTED_PIXELS = 450;
 /** A finger that has moved this far across, and further than down, is not scrolling. */
 const DRAG_PIXELS = 10;
 

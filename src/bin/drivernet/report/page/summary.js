@@ -84,7 +84,7 @@ function showSummary() {
   const share = (/** @type {Tone} */ own) => percent(ticksWhere("state", (tone) => tone === own));
   const tiles = [
     [events.length.toLocaleString("en"), events.length === 1 ? "event" : "events"],
-    [share("fine"), "ready to take over"],
+    [share("fine"), "ready"],
     [share("bad"), "not ready"],
     [share("unseen"), "unknown"],
   ];
