@@ -74,6 +74,10 @@ pub enum Error {
     #[error("{0}")]
     UnfitModel(String),
 
+    /// The large model's files could not be fetched.
+    #[error("SigLIP could not be downloaded: {cause}; put {} into {}", urls.join(" and "), folder.display())]
+    Download { cause: Box<Error>, urls: Vec<String>, folder: PathBuf },
+
     /// Everything that is wrong with the rows of a table.
     #[error("{}", RowList(.0))]
     Rows(Vec<BadRow>),

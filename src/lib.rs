@@ -14,6 +14,8 @@ pub mod config;
 pub mod driver;
 mod error;
 mod file;
+#[cfg(feature = "large")]
+mod http;
 pub mod model;
 mod monitor;
 mod networks;

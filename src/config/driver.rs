@@ -126,10 +126,12 @@ settings! {
     Behaviours {
         /// The classifier looks this often.
         look_every_s: f32 = 0.4, 0.1..=0.5;
+        /// The large model looks this often.
+        large_every_s: f32 = 1.0, 0.5..=2.0;
         /// A phone is in use once it has been seen for this long, which takes two looks.
         phone_s: f32 = 0.4, 0.1..=1.0;
-        /// Drinking, eating and smoking must last this long.
-        lasting_s: f32 = 1.2, 0.1..=1.5;
+        /// Drinking, eating, smoking and described behaviours must last this long.
+        lasting_s: f32 = 1.0, 0.1..=1.5;
         /// A behaviour has ended once it has been seen not to hold for this long.
         ended_s: f32 = 0.8, 0.3..=5.0;
         /// The mouth is wide open once the gap between the lips is this share of its width.

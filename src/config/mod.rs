@@ -7,12 +7,14 @@
 //! ```
 
 mod alerts;
+mod described;
 mod driver;
 mod settings;
 
 use std::path::Path;
 
 pub use self::alerts::{Addw, Common, Ddaw, EuroNcap, Policy, R157, R171};
+pub use self::described::{Described, Description};
 pub use self::driver::{Behaviours, Cameras, Drowsiness, Eyes, Gaze, Guards, RoadAhead, Seat};
 use self::settings::{Section, sections};
 use crate::error::in_file;
@@ -45,6 +47,8 @@ sections! {
         drowsiness: Drowsiness;
         /// Which alerts are raised, and when.
         alerts: Policy;
+        /// Behaviours of the user's own, for the large model.
+        described: Described;
     }
 }
 

@@ -146,7 +146,9 @@ impl GazeFilter {
         let is_driving = state.eyes_shut.value != Some(true)
             && !signals.reverse
             && signals.speed_kmh.is_none_or(|speed| speed >= config.road_ahead.min_speed_kmh)
-            && state.active_behaviours().all(|behaviour| behaviour == Behaviour::NoBelt);
+            && state.active_behaviours().all(|behaviour| {
+                matches!(behaviour, Behaviour::NoBelt | Behaviour::Smoking | Behaviour::Described(_))
+            });
         if is_driving && !self.rig.cameras[view].is_some_and(|camera| camera.still) {
             // With the hands known to be off, the driver is free to watch something else for as long as they like.
             if !calibrated && (signals.hands_on != Some(false) || gaze == Gaze::Road) {

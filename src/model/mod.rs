@@ -2,6 +2,7 @@
 
 mod bundle;
 mod checksum;
+mod large;
 mod network;
 mod readiness;
 mod thresholds;
@@ -15,6 +16,9 @@ use candle_core::Device;
 use sha2::{Digest, Sha256};
 
 pub use self::bundle::{Bundle, Role};
+#[cfg(feature = "large")]
+pub use self::large::Hub;
+use self::large::Large;
 use self::network::Loaded;
 pub use self::network::{Architecture, Network};
 pub use self::readiness::{Calibration, Readiness};
@@ -23,14 +27,15 @@ use crate::encoder::ResNet3d;
 use crate::error::in_file;
 use crate::kernels::{Precision, shared_between_threads};
 use crate::nn::Loader;
+use crate::perception::{Behaviour, SigLip, looked_for};
 use crate::readiness::DriverNet;
-use crate::{Error, Result, View};
+use crate::{Config, Error, Result, View};
 
 /// A bundle's networks, ready to run on one device.
 ///
 /// It never changes and is cheap to clone, so any number of monitors on any threads can share one.
 #[derive(Clone)]
-pub struct Model(Arc<Networks>);
+pub struct Model(Arc<Networks>, Option<Arc<Large>>);
 
 struct Networks {
     bundle: Bundle,
@@ -44,6 +49,18 @@ impl Model {
     #[cfg(feature = "weights")]
     pub fn embedded() -> Result<Self> {
         Self::new(Bundle::embedded()?, &Device::Cpu)
+    }
+
+    /// The embedded model with SigLIP, on the CPU. Its 815 MB are downloaded from the [`Hub`] at first use.
+    #[cfg(feature = "large")]
+    pub fn large() -> Result<Self> {
+        Self::embedded()?.with_siglip(Hub::from_env()?.siglip(|_, _| {})?)
+    }
+
+    /// The same model with SigLIP added, from a folder that holds `google/siglip-base-patch16-224`.
+    pub fn with_siglip(self, folder: impl AsRef<Path>) -> Result<Self> {
+        let large = Large::open(folder.as_ref(), self.device(), self.precision())?;
+        Ok(Self(self.0, Some(large.into())))
     }
 
     /// The model in a bundle's file, on the CPU.
@@ -70,7 +87,7 @@ impl Model {
             let network = network.load(&device, precision)?;
             loaded.extend(roles.into_iter().map(|role| (role, network.clone())));
         }
-        Ok(Self(Arc::new(Networks { bundle, device, precision, loaded })))
+        Ok(Self(Arc::new(Networks { bundle, device, precision, loaded }), None))
     }
 
     /// What the model was built from.
@@ -88,6 +105,33 @@ impl Model {
         self.0.precision
     }
 
+    /// The built-in behaviours that it looks for in pictures.
+    pub fn behaviours(&self) -> Vec<Behaviour> {
+        let all = looked_for(self).into_iter().chain(self.1.iter().flat_map(|large| large.behaviours()));
+        BTreeSet::from_iter(all).into_iter().collect()
+    }
+
+    /// SigLIP's vision tower, if this is a large model.
+    #[doc(hidden)]
+    pub fn vision_tower(&self) -> Option<&SigLip> {
+        self.siglip().map(|large| &large.tower)
+    }
+
+    pub(crate) fn siglip(&self) -> Option<&Arc<Large>> {
+        self.1.as_ref()
+    }
+
+    /// Makes it ready to look for the behaviours that a configuration describes.
+    pub(crate) fn prepare_for(&self, config: &Config) -> Result<()> {
+        match (self.siglip(), config.described.behaviours().next()) {
+            (Some(large), _) => large.learn(&config.described),
+            (None, Some(behaviour)) => Err(Error::UnfitModel(format!(
+                "the configuration describes {behaviour}, which only the large model can look for (--model large)"
+            ))),
+            (None, None) => Ok(()),
+        }
+    }
+
     /// A hash of all that decides its results: its networks, its precision and this crate's version.
     pub fn digest(&self) -> String {
         self.digest_of(|_| true)
@@ -98,6 +142,7 @@ impl Model {
         let mut hash = Sha256::new_with_prefix(format!("{} {}", env!("CARGO_PKG_VERSION"), self.precision()));
         let networks = self.bundle().networks().filter(|(.., roles)| roles.iter().any(|&role| counts(role)));
         networks.for_each(|(_, network, roles)| hash.update(format!("{roles:?} {}", network.digest())));
+        hash.update(if self.siglip().is_some() { "SigLIP" } else { "" });
         format!("{:x}", hash.finalize())
     }
 

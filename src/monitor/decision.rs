@@ -52,6 +52,8 @@ pub enum Reason {
     LookingAway,
     /// The driver is drowsy.
     Drowsy,
+    /// The driver is in the middle of a long yawn.
+    Yawning,
 }
 
 impl Reason {
@@ -67,6 +69,7 @@ impl Reason {
             Self::HoldingObject,
             Self::LookingAway,
             Self::Drowsy,
+            Self::Yawning,
         ];
         plain.into_iter().chain(cameras).chain(Cue::ALL.map(Self::Unseen))
     }
@@ -89,6 +92,7 @@ impl fmt::Display for Reason {
             Self::HoldingObject => write!(f, "holding_object"),
             Self::LookingAway => write!(f, "looking_away"),
             Self::Drowsy => write!(f, "drowsy"),
+            Self::Yawning => write!(f, "yawning"),
         }
     }
 }
@@ -178,7 +182,8 @@ impl Decision {
     pub(crate) fn new(tick: Tick, driver: DriverState, config: &Config) -> Self {
         let (state, reasons) = guards::decide(&driver, &config.guards);
         let is_veto = |reason: &Reason| {
-            matches!(reason, Reason::EyesShut | Reason::Drowsy | Reason::LookingAway | Reason::HoldingObject)
+            use Reason::*;
+            matches!(reason, EyesShut | Drowsy | LookingAway | HoldingObject | Yawning)
         };
         let score = driver.score.value.filter(|_| state != State::Unknown);
         Self {

@@ -46,7 +46,6 @@ fn doubts(driver: &DriverState, settings: &Guards) -> Vec<Reason> {
 
 /// What was measured. With any of these the driver is `not_ready`, whatever the score.
 fn vetoes(driver: &DriverState, settings: &Guards) -> Vec<Reason> {
-    let is_busy = |behaviour| matches!(behaviour, Behaviour::Phone | Behaviour::Drinking | Behaviour::Eating);
     let lids_are_down = driver.eyes_shut.has_lasted(settings.eyes_shut_s);
     // Time out of sight just before counts too.
     let is_looking_away =
@@ -55,7 +54,8 @@ fn vetoes(driver: &DriverState, settings: &Guards) -> Vec<Reason> {
         (lids_are_down && !driver.lids_follow_glance, Reason::EyesShut),
         (driver.drowsiness.drowsy.value == Some(true), Reason::Drowsy),
         (is_looking_away || (lids_are_down && driver.lids_follow_glance), Reason::LookingAway),
-        (driver.active_behaviours().any(is_busy), Reason::HoldingObject),
+        (driver.active_behaviours().any(Behaviour::fills_a_hand), Reason::HoldingObject),
+        (driver.active_behaviours().any(|behaviour| behaviour == Behaviour::Yawning), Reason::Yawning),
     ];
     rules.into_iter().filter_map(|(holds, reason)| holds.then_some(reason)).collect()
 }

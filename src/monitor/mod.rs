@@ -57,15 +57,25 @@ impl Monitor {
         Ok(Self { model, tracker, window: Window::empty(rig), alerts, threads: Threads::default() })
     }
 
-    /// The monitor, [reset](Monitor::reset), with these settings. Fails if one is out of its range.
+    /// The monitor, [reset](Monitor::reset), with these settings. Fails if one is out of its range,
+    /// or if they describe a behaviour and the model is not the large one.
     pub fn with_config(mut self, config: Config) -> Result<Self> {
         self.tracker.config = config.checked()?;
+        self.model.prepare_for(&config)?;
         self.reset();
         Ok(self)
     }
 
+    /// The same monitor for frames that are not live. Its ticks wait for the large model, however slow the
+    /// machine, so every run gives the same decisions. With any other model it changes nothing.
+    #[must_use]
+    pub fn for_recording(mut self) -> Self {
+        self.tracker.perception.expect_recording();
+        self
+    }
+
     /// The same monitor on `count` threads of its own, or one for each core with 0. It then uses no
-    /// other. Otherwise it shares rayon's current pool with the rest of the program.
+    /// other, but for the large model's own. Otherwise it shares rayon's current pool with the rest of the program.
     pub fn with_threads(self, count: usize) -> Result<Self> {
         Ok(Self { threads: Threads::new(count)?, ..self })
     }

@@ -17,7 +17,7 @@ pub(super) struct Tracker {
     pub signals: Signals,
     pub pairing: Pairing,
     pub filter: DriverFilter,
-    perception: Perception,
+    pub perception: Perception,
     depth: Part,
 }
 

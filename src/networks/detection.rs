@@ -83,6 +83,10 @@ pub(super) fn in_picture(found: Vec<Detection>, placement: &Placement, picture: 
     placed.map(|found| Detection { rect: found.rect.clipped(&picture.bounds()), ..found }).collect()
 }
 
+pub(crate) fn logit(probability: f32) -> f32 {
+    (probability / (1.0 - probability)).ln()
+}
+
 pub(crate) fn sigmoid(x: f32) -> f32 {
     1.0 / (1.0 + (-x).exp())
 }

@@ -4,7 +4,7 @@ use candle_core::{DType, Device, Tensor};
 
 use super::crops::{Map, OnCrops};
 use crate::Result;
-use crate::frame::{Normalisation, Picture, Placement, Rect};
+use crate::frame::{Normalisation, Picture, Rect};
 use crate::kernels::{Activation, Groups, computing_on, scale_channels};
 use crate::nn::{Conv, ConvSpec, Linear, Norm, Params, mean_of_rows, weigh_rows};
 use crate::opaque::opaque_debug;
@@ -149,15 +149,7 @@ impl OnCrops for EfficientNet {
     type Found = Vec<f32>;
 
     fn inputs(&self, picture: &Picture, crop: &Rect) -> Result<Vec<Tensor>> {
-        // It was trained on pictures that were averaged as they shrank.
-        let cut = picture.cropped(crop).unwrap_or_else(|| picture.clone());
-        let [width, height] = <[usize; 2]>::from(cut.size()).map(|len| len / (len / SIDE).max(1));
-        let small = if (width, height) == cut.size() { cut } else { cut.shrunk(width, height) };
-        Ok(vec![small.to_tensor(
-            &Placement::stretched(small.bounds(), (SIDE, SIDE)),
-            &PIXELS,
-            &self.device,
-        )?])
+        Ok(vec![picture.to_squashed_tensor(crop, SIDE, &PIXELS, &self.device)?])
     }
 
     fn outputs(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {

@@ -1,58 +1,73 @@
 //! What the driver is busy with: a phone, a drink, food or a cigarette.
 
-use std::fmt;
-
-use serde::{Deserialize, Serialize};
-
-use super::scene::{Scene, ask};
-use super::{ObjectKind, Presence};
+use super::scene::{Memory, Scene, ask};
+use super::{Behaviour, ObjectKind, Presence};
+use crate::camera::Tick;
+use crate::config::Behaviours;
 use crate::frame::{Point, Rect};
 use crate::model::{Architecture, Role};
 use crate::networks::{EfficientNet, sigmoid};
 use crate::{Model, Result, View};
 
-/// The side of the classifier's crop, and how far its middle is below the face's, in faces.
-const CROP: f32 = 3.5;
-const BELOW_FACE: f32 = 0.7;
+/// What the classifier was trained on.
+pub(super) const CLOSE: Framing = Framing { side: 3.5, below_face: 0.7 };
 /// A hand this near to the mouth, in faces, could be putting something into it.
 const AT_MOUTH: f32 = 0.9;
+/// How the names of each behaviour's classes start, which is also the name of its threshold.
+const CLASSES: [(Behaviour, &str); 4] = [
+    (Behaviour::Phone, "phone"),
+    (Behaviour::Drinking, "drink"),
+    (Behaviour::Eating, "eat"),
+    (Behaviour::Smoking, "smoke"),
+];
+const OBJECTS: [(Behaviour, ObjectKind); 2] =
+    [(Behaviour::Phone, ObjectKind::Phone), (Behaviour::Drinking, ObjectKind::Drink)];
 
-/// Something that a driver is doing, or failing to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Behaviour {
-    /// Using a phone, in the hand or at the ear.
-    Phone,
-    /// Drinking.
-    Drinking,
-    /// Eating.
-    Eating,
-    /// Smoking.
-    Smoking,
-    /// Yawning.
-    Yawning,
-    /// Wearing no seat belt. Only the car's own signal shows this.
-    NoBelt,
+/// A square crop's side, and how far its middle is below the face's, in faces.
+#[derive(Clone, Copy)]
+pub(super) struct Framing {
+    pub side: f32,
+    pub below_face: f32,
 }
 
-impl fmt::Display for Behaviour {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
+/// With no face to go by it is the whole picture, unless that would take in somebody else.
+pub(super) fn crop(scene: &Scene, Framing { side, below_face }: Framing) -> Option<Rect> {
+    if scene.seen.face.is_none() && scene.others.is_empty() {
+        return Some(scene.picture.bounds());
     }
-}
-
-fn crop(scene: &Scene) -> Option<Rect> {
     let face = scene.seen.face.or(scene.driver.map(|driver| driver.head))?;
-    let centre = face.centre() + Point::new(0.0, BELOW_FACE * face.size());
-    Some(Rect::around(centre, CROP * face.size(), CROP * face.size()))
+    let centre = face.centre() + Point::new(0.0, below_face * face.size());
+    Some(Rect::around(centre, side * face.size(), side * face.size()))
 }
 
 /// How well a camera shows what the driver does: with a face, from the front or side, and with little cut off.
 fn merit(scene: &Scene) -> Option<f32> {
-    let crop = crop(scene).filter(|_| scene.seen.driver == Presence::Present)?;
+    let crop = crop(scene, CLOSE).filter(|_| scene.seen.driver == Presence::Present)?;
     let inside = crop.clipped(&scene.picture.bounds()).overlap(&crop);
     Some(inside + f32::from(scene.seen.face.is_some()) + f32::from(scene.view != View::Shoulder))
+}
+
+/// The best camera to look through, if the `last` look through any was a `period` ago.
+pub(super) fn best_due(
+    scenes: &[Scene],
+    last: fn(&Memory) -> Option<Tick>,
+    period: fn(&Behaviours) -> f32,
+) -> Option<View> {
+    let last = scenes.iter().filter_map(|scene| last(scene.memory)).max();
+    let due = scenes.iter().filter(|scene| scene.is_due(last, period(&scene.config.behaviours)));
+    let merits = due.filter_map(|scene| Some((merit(scene)?, scene.view)));
+    merits.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, view)| view)
+}
+
+/// Those that a model's own networks look for. A class with no threshold is not good enough to report.
+pub(crate) fn looked_for(model: &Model) -> Vec<Behaviour> {
+    let found: Vec<_> = match model.bundle().network(Role::Behaviours) {
+        Some(network) => {
+            CLASSES.iter().filter(|(_, name)| network.thresholds.contains_key(*name)).map(|it| it.0).collect()
+        }
+        None => OBJECTS.iter().filter(|_| model.has(Role::Objects)).map(|it| it.0).collect(),
+    };
+    found.into_iter().chain(model.has(Role::Landmarks).then_some(Behaviour::Yawning)).collect()
 }
 
 fn has_hand_at_mouth(scene: &Scene) -> bool {
@@ -71,21 +86,14 @@ pub(super) fn classify(model: &Model, scenes: &mut [Scene]) -> Result<()> {
         scenes.iter_mut().for_each(by_objects);
         return Ok(());
     };
-    let last = scenes.iter().filter_map(|scene| scene.memory.classified).max();
-    let due = scenes.iter().filter(|scene| scene.is_due(last, scene.config.behaviours.look_every_s));
-    let best = due.filter_map(|scene| Some((merit(scene)?, scene.view))).max_by(|a, b| a.0.total_cmp(&b.0));
-    let wanted = |scene: &Scene| crop(scene).filter(|_| best.is_some_and(|(_, view)| view == scene.view));
+    let best = best_due(scenes, |memory| memory.classified, |settings| settings.look_every_s);
+    let wanted = |scene: &Scene| crop(scene, CLOSE).filter(|_| best == Some(scene.view));
     ask(network, scenes, wanted, |scene, found| {
         scene.memory.classified = Some(scene.tick);
-        let known = [
-            (Behaviour::Phone, "phone"),
-            (Behaviour::Drinking, "drink"),
-            (Behaviour::Eating, "eat"),
-            (Behaviour::Smoking, "smoke"),
-        ];
-        for (behaviour, name) in known {
-            // A class with no threshold is not good enough to report.
-            let Some(threshold) = thresholds.get(name) else { continue };
+        for (behaviour, name) in CLASSES {
+            // SigLIP is the better judge of all but a phone.
+            let is_wanted = behaviour == Behaviour::Phone || model.siglip().is_none();
+            let Some(threshold) = thresholds.get(name).filter(|_| is_wanted) else { continue };
             let odds = |wanted: bool| -> f32 {
                 let own =
                     classes.iter().zip(&found[0]).filter(|(class, _)| class.starts_with(name) == wanted);
@@ -103,8 +111,7 @@ pub(super) fn classify(model: &Model, scenes: &mut [Scene]) -> Result<()> {
 
 /// With no classifier, a phone or a drink that a detector finds in a hand is in use.
 fn by_objects(scene: &mut Scene) {
-    for (behaviour, kind) in [(Behaviour::Phone, ObjectKind::Phone), (Behaviour::Drinking, ObjectKind::Drink)]
-    {
+    for (behaviour, kind) in OBJECTS {
         let best = scene
             .seen
             .held()

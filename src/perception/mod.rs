@@ -1,5 +1,6 @@
 //! Pictures in, an [`Observation`] of the driver out; and each published detector by itself.
 
+mod behaviour_names;
 mod behaviours;
 mod calibrate;
 mod encoding;
@@ -14,6 +15,7 @@ mod orientation;
 mod pose;
 mod scene;
 mod seat;
+mod second_opinion;
 mod streams;
 
 use std::collections::BTreeMap;
@@ -21,7 +23,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::behaviours::Behaviour;
+pub use self::behaviour_names::{Behaviour, BehaviourName};
+pub(crate) use self::behaviours::looked_for;
 pub use self::eyes::Eyelids;
 pub use self::hands::Hand;
 pub use self::objects::Object;
@@ -35,7 +38,8 @@ use crate::Side;
 use crate::frame::Rect;
 #[doc(hidden)]
 pub use crate::networks::{
-    CabinLayout, CabinNet, EfficientNet, EyeNet, FaceMesh, TddfaWidth, Yolo11Scale, YuNetMaps, coco_classes,
+    CabinLayout, CabinNet, EfficientNet, EyeNet, FaceMesh, SigLip, SigLipConfig, TddfaWidth, Yolo11Scale,
+    YuNetMaps, coco_classes,
 };
 pub use crate::networks::{
     Detection, Direction, HeadAngles, Joint, Keypoint, Label, ObjectKind, Pose, Search, Tddfa, Yolo,
@@ -58,7 +62,8 @@ const STEPS: &[(Part, Measure)] = &[
 ];
 
 /// Those that choose among the cameras, and so wait for all of them.
-const JOINT_STEPS: &[(Part, Measure)] = &[(Part::Body, behaviours::classify)];
+const JOINT_STEPS: &[(Part, Measure)] =
+    &[(Part::Body, behaviours::classify), (Part::Body, second_opinion::consult)];
 
 /// What a step is about. Whoever wants only the face does not pay for the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -100,10 +105,12 @@ pub struct Observation {
     pub hands: Vec<Hand>,
     /// Whether objects were looked for, without which an empty list means nothing.
     pub searched: bool,
-    /// The objects near the head, and near hands that are not on the wheel.
+    /// The objects near the head, and near hands that are not on the wheel. The embedded model looks for none.
     pub objects: Vec<Object>,
     /// A score from 0 to 1 for each behaviour that was looked for in this frame. Over a half, it was seen.
     pub behaviours: BTreeMap<Behaviour, f32>,
+    /// The same from the large model, about once a second. In a stream it is of a frame half a second back.
+    pub second_opinion: BTreeMap<Behaviour, f32>,
 }
 
 impl Observation {
@@ -121,7 +128,7 @@ impl Observation {
             Cue::Eyes => self.eyes_shut.is_some(),
             Cue::Hands => !self.hands.is_empty(),
             Cue::Wheel => self.wheel.is_some(),
-            Cue::Objects => self.searched,
+            Cue::Objects => self.searched || !self.behaviours.is_empty(),
         }
     }
 

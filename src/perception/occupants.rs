@@ -1,6 +1,6 @@
 //! Joining the bodies and faces in a picture into people.
 
-use super::{Detection, Pose};
+use super::{Detection, Joint, Pose};
 use crate::View;
 use crate::frame::{Point, Rect};
 
@@ -73,4 +73,41 @@ pub(super) fn occupants(
     let largest = people.iter().map(|person| person.head.size()).fold(0.0, f32::max);
     people.retain(|person| person.head.size() > MIN_RELATIVE_SIZE * largest);
     people
+}
+
+/// A hand on the wheel can pass for a face: an unclear, smaller one, wholly below its owner's shoulders.
+pub(super) fn drop_fists(people: &mut Vec<Occupant>, faces: &[Detection], clear_face: f32) {
+    let all = people.clone();
+    people.retain(|person| {
+        let is_unclear = faces.iter().any(|face| person.face == Some(face.rect) && face.score < clear_face);
+        let is_owner = |other: &Occupant| {
+            let neck = other.pose.and_then(|pose| pose.middle(Joint::Shoulder));
+            other.head.size() > person.head.size() && neck.is_some_and(|neck| neck.y < person.head.top)
+        };
+        !(is_unclear && all.iter().any(is_owner))
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::perception::Keypoint;
+
+    #[test]
+    fn an_unclear_face_in_the_lap_is_a_fist_but_a_clear_or_higher_one_is_somebody() {
+        let mut pose = Pose([Keypoint::default(); 17]);
+        (pose.0[5], pose.0[6]) = ([150.0, 220.0, 1.0].into(), [250.0, 220.0, 1.0].into());
+        let driver = Occupant {
+            head: Rect::around(Point::new(200.0, 100.0), 100.0, 100.0),
+            face: None,
+            pose: Some(pose),
+        };
+        let count = |y, score| {
+            let rect = Rect::around(Point::new(500.0, y), 80.0, 80.0);
+            let mut people = vec![driver, Occupant { head: rect, face: Some(rect), pose: None }];
+            drop_fists(&mut people, &[Detection { rect, class: 0, score, keypoints: Vec::new() }], 0.8);
+            people.len()
+        };
+        assert_eq!([count(300.0, 0.75), count(300.0, 0.85), count(240.0, 0.75)], [1, 2, 2]);
+    }
 }

@@ -5,6 +5,7 @@ use super::landmarks::FollowedFace;
 use super::occupants::Occupant;
 use super::orientation::Orientation;
 use super::seat::Seat;
+use super::second_opinion::{Look, Pace};
 use crate::camera::Tick;
 use crate::frame::{Picture, Rect};
 use crate::networks::{Detection, Landmarks, OnCrops};
@@ -23,12 +24,15 @@ pub(super) struct Memory {
     pub searched: Option<Tick>,
     /// When the classifier of behaviours last looked, in any camera.
     pub classified: Option<Tick>,
+    /// The same for the large model, and its look until the scores are given out.
+    pub consulted: Option<Tick>,
+    pub look: Option<Look>,
 }
 
 impl Memory {
     pub(super) fn new(view: View, side_known: bool) -> Self {
         let (seat, orientation) = (Seat::new(view, side_known), Orientation::default());
-        Self { seat, face: None, orientation, searched: None, classified: None }
+        Self { seat, face: None, orientation, searched: None, classified: None, consulted: None, look: None }
     }
 }
 
@@ -36,6 +40,7 @@ impl Memory {
 pub(super) struct Scene<'a> {
     pub view: View,
     pub tick: Tick,
+    pub pace: Pace,
     pub picture: &'a Picture,
     pub config: &'a Config,
     pub memory: &'a mut Memory,

@@ -6,7 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::occupants::{most_prominent, occupants};
+use super::occupants::{drop_fists, most_prominent, occupants};
 use super::scene::Scene;
 use crate::camera::Tick;
 use crate::frame::Rect;
@@ -30,14 +30,18 @@ pub enum Presence {
 }
 
 pub(super) fn choose(model: &Model, scenes: &mut [Scene]) -> Result<()> {
-    let [lone_face] =
-        if model.has(Role::Face) { model.thresholds(Role::Face, ["lone_face"])? } else { [1.0] };
+    let [lone_face, clear_face] = if model.has(Role::Face) {
+        model.thresholds(Role::Face, ["lone_face", "clear_face"])?
+    } else {
+        [1.0; 2]
+    };
     for scene in scenes {
         if scene.memory.orientation.is_turned {
             scene.seen.driver = Presence::Turned;
             continue;
         }
         let mut people = occupants(scene.view, scene.bodies.as_deref(), &scene.faces, lone_face);
+        drop_fists(&mut people, &scene.faces, clear_face);
         let heads: Vec<_> = people.iter().map(|person| person.head).collect();
         let choice = if scene.is_searched {
             let since_last =

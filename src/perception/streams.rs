@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::encoding::Encoding;
 use super::scene::{Memory, Scene};
+use super::second_opinion::Pace;
 use super::{JOINT_STEPS, Measure, Observation, Part, Presence, STEPS};
 use crate::camera::{Health, Lifeless, Pictures, Tick};
 use crate::frame::{Frame, Picture};
@@ -77,6 +78,7 @@ pub struct Perception {
     config: Config,
     /// The last part that is measured.
     depth: Part,
+    pace: Pace,
     streams: PerView<Stream>,
 }
 
@@ -90,10 +92,28 @@ impl Perception {
         if rig.cameras.is_empty() {
             return Err(Error::Invalid("a rig needs at least one camera".into()));
         }
-        let mut perception =
-            Self { model, rig, config: Config::DEFAULT, depth: Part::Body, streams: PerView::default() };
+        let mut perception = Self {
+            model,
+            rig,
+            config: Config::DEFAULT,
+            depth: Part::Body,
+            pace: Pace::Live,
+            streams: PerView::default(),
+        };
         perception.restart(Config::DEFAULT, Part::Body);
         Ok(perception)
+    }
+
+    /// The same with these settings. Fails if one is out of its range, or needs the large model.
+    pub fn with_config(mut self, config: Config) -> Result<Self> {
+        self.model.prepare_for(&config.checked()?)?;
+        self.restart(config, self.depth);
+        Ok(self)
+    }
+
+    /// From now on a tick waits for the large model, so that every run gives the same.
+    pub(crate) fn expect_recording(&mut self) {
+        self.pace = Pace::Recording;
     }
 
     /// Forgets every picture, and goes on with these settings.
@@ -110,7 +130,8 @@ impl Perception {
     pub fn observe(&self, view: View, frame: &Frame) -> Result<Observation> {
         let picture = self.rig.left_hand_picture(view, frame)?;
         let mut memory = Memory::new(view, self.rig.driver_side.is_some());
-        let mut scenes = [scene(view, Tick(0), &picture, &self.rig, &self.config, &mut memory)];
+        let mut scenes =
+            [scene(view, (Tick(0), Pace::Still), &picture, &self.rig, &self.config, &mut memory)];
         on_workers(|| measure(&self.model, self.depth, &mut scenes))?;
         let [Scene { seen, .. }] = scenes;
         Ok(if self.rig.is_mirrored() { seen.mirrored() } else { seen })
@@ -118,7 +139,7 @@ impl Perception {
 
     /// Looks at a tick's pictures. Each camera's ticks must rise from one call to the next.
     pub(crate) fn read(&mut self, pictures: &Pictures) -> Result<Readings> {
-        let Self { model, rig, config, depth, streams } = self;
+        let Self { model, rig, config, depth, pace, streams } = self;
         let (mut readings, mut scenes, mut encoders, mut rest) =
             (Readings::default(), Vec::new(), Vec::new(), Vec::new());
         let is_still = |view| rig.cameras[view].is_some_and(|camera: crate::Camera| camera.still);
@@ -134,7 +155,8 @@ impl Perception {
             let Stream { health, memory, encoding, still } = stream;
             readings[view] = known.map(|reading| (*tick, reading));
             if readings[view].is_none() {
-                scenes.push(scene(view, *tick, picture, rig, config, memory));
+                let pace = if is_still(view) { Pace::Still } else { *pace };
+                scenes.push(scene(view, (*tick, pace), picture, rig, config, memory));
                 encoders.push((encoding, *tick, picture));
                 rest.push((health, is_still(view).then_some(still)));
             }
@@ -160,7 +182,7 @@ impl Perception {
 
 fn scene<'a>(
     view: View,
-    tick: Tick,
+    (tick, pace): (Tick, Pace),
     picture: &'a Picture,
     rig: &Rig,
     config: &'a Config,
@@ -172,6 +194,7 @@ fn scene<'a>(
     Scene {
         view,
         tick,
+        pace,
         picture,
         config,
         memory,

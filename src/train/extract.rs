@@ -65,6 +65,7 @@ impl Extractor<'_> {
     fn watch(&self, ends: &BTreeSet<Tick>, deliver: Deliver) -> Result<()> {
         let recording = self.settings.recording(&self.source.path)?;
         let mut perception = Perception::new(self.model.clone(), self.rig.with_views([self.view]))?;
+        perception.expect_recording();
         let mut read = |tick: Tick, shot: &DecodedFrame| {
             in_file(&self.source.path, || {
                 let picture = self.rig.left_hand_picture(self.view, &shot.frame()?)?;

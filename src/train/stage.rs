@@ -126,6 +126,7 @@ pub(super) fn impoverish(window: &mut Window, variant: Variant, share: f64, rng:
         }
         if objects {
             (observation.searched, observation.objects) = (false, Vec::new());
+            observation.behaviours.clear();
         }
     }
 }

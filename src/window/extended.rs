@@ -6,7 +6,7 @@
 
 use super::inputs::Rows;
 use crate::frame::{Point, Rect};
-use crate::perception::{HeadAngles, Joint, ObjectKind, Observation};
+use crate::perception::{Behaviour, HeadAngles, Joint, ObjectKind, Observation};
 use crate::readiness::{Inputs, Stream};
 use crate::{Rig, Side, View};
 
@@ -43,7 +43,9 @@ pub(super) fn fill(
             start(Stream::Head),
             observation.head.into_iter().flat_map(|angles| head_values(angles, road_ahead)),
         );
-        hands.set(tick, start(Stream::Hands), hand_values(observation, place, unit));
+        // The classifier looks only at some ticks, and what it found stands until it looks again.
+        let held = seen[..=tick].iter().rev().find_map(|seen| held_values((*seen)?)).unwrap_or_default();
+        hands.set(tick, start(Stream::Hands), hand_values(observation, place, unit).chain(held));
     }
 }
 
@@ -156,12 +158,21 @@ fn hand_values(
             from_wheel.y,
         ]
     });
-    let held = |drink: bool| {
-        let scores = observation
-            .held()
-            .filter(|object| (object.kind == ObjectKind::Drink) == drink)
-            .map(|object| object.score);
-        scores.reduce(f32::max).map_or(0.0, |score| 1.0 + 2.0 * score)
+    hands.into_iter().flatten()
+}
+
+/// A flag, and then how surely a device and a drink are held; `None` if they were not looked for.
+fn held_values(observation: &Observation) -> Option<[f32; 3]> {
+    let [device, drink] = if observation.searched {
+        [false, true].map(|drink| {
+            let own = observation.held().filter(|object| (object.kind == ObjectKind::Drink) == drink);
+            own.map(|object| object.score).reduce(f32::max)
+        })
+    } else {
+        observation.behaviours.get(&Behaviour::Phone)?;
+        [Behaviour::Phone, Behaviour::Drinking]
+            .map(|behaviour| observation.behaviours.get(&behaviour).copied().filter(|&score| score > 0.5))
     };
-    hands.into_iter().flatten().chain([f32::from(observation.searched), held(false), held(true)])
+    let value = |score: Option<f32>| score.map_or(0.0, |score| 1.0 + 2.0 * score);
+    Some([1.0, value(device), value(drink)])
 }

@@ -29,7 +29,6 @@ fn the_bundle_and_the_demo_fit_in_a_crate_and_serve_every_cue() {
         Role::Behaviours,
         Role::Hands,
         Role::Wheel,
-        Role::Objects,
         Role::Encoder,
         Role::Readiness,
         Role::Activity,

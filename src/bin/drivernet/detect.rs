@@ -1,5 +1,6 @@
 //! `drivernet detect`
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -36,7 +37,8 @@ struct Line {
 
 pub fn run(args: &Args, options: &Options) -> Result<()> {
     let mut output = options.results(args.pictures.iter().chain(&args.rig.rig))?;
-    let perception = Perception::new(options.model()?, args.rig.load()?.with_views([args.view]))?;
+    let perception = Perception::new(options.model()?, args.rig.load()?.with_views([args.view]))?
+        .with_config(options.config()?)?;
     let (mut rows, mut failures) = (Vec::new(), Vec::new());
     for path in progress::bar("detecting", args.pictures.len()).wrap_iter(args.pictures.iter()) {
         let observe = || -> Result<_> {
@@ -55,7 +57,10 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
         }
     }
     if !rows.is_empty() {
-        output.table(&["file", "driver", "yaw, pitch, roll", "eyes", "joints", "hands", "objects"], rows)?;
+        output.table(
+            &["file", "driver", "yaw, pitch, roll", "eyes", "joints", "hands", "objects", "behaviours"],
+            rows,
+        )?;
     }
     let Some(last) = failures.pop() else { return Ok(()) };
     failures.iter().for_each(progress::failure);
@@ -72,6 +77,7 @@ fn summary(Line { file, observation }: Line) -> Vec<String> {
         .objects
         .iter()
         .map(|object| name(format!("{:?}{}", object.kind, if object.held { " (held)" } else { "" })));
+    let scores = observation.behaviours.iter().chain(&observation.second_opinion);
     vec![
         file,
         name(format!("{:?}", observation.driver)),
@@ -89,5 +95,6 @@ fn summary(Line { file, observation }: Line) -> Vec<String> {
             .to_string(),
         list(hands),
         list(objects),
+        list(BTreeSet::from_iter(scores.filter(|&(_, &score)| score > 0.5).map(|(behaviour, _)| behaviour))),
     ]
 }

@@ -8,18 +8,23 @@ use std::str::FromStr;
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use drivernet::kernels::{self, shared_between_threads};
-use drivernet::model::Bundle;
+use drivernet::model::{Bundle, Hub};
 use drivernet::{Config, Device, Model, Precision};
 
 use crate::files::Files;
 use crate::output::{Format, Output};
+use crate::progress;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Common options")]
 pub struct Options {
-    /// A bundle from `pack` or `train` [default: the embedded one]
-    #[arg(long, global = true, value_name = "FILE")]
+    /// The embedded model; that with SigLIP, which is downloaded once; or a bundle from `pack` or `train`
+    /// [default: embedded]
+    #[arg(long, global = true, value_name = "embedded|large|FILE")]
     pub model: Option<PathBuf>,
+    /// Add SigLIP to the model from this folder, and download nothing
+    #[arg(long, global = true, value_name = "DIR")]
+    siglip: Option<PathBuf>,
     /// Thresholds and timings, as TOML; `drivernet config` prints them all
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -114,7 +119,29 @@ impl Options {
     }
 
     fn model_file(&self) -> Option<&PathBuf> {
-        self.model.as_ref().filter(|path| path.as_os_str() != "embedded")
+        self.model.as_ref().filter(|_| !self.names("embedded") && !self.names("large"))
+    }
+
+    fn names(&self, model: &str) -> bool {
+        self.model.as_ref().is_some_and(|path| path.as_os_str().eq_ignore_ascii_case(model))
+    }
+
+    /// The folder of SigLIP, if it is wanted.
+    fn siglip(&self) -> Result<Option<PathBuf>> {
+        if self.siglip.is_some() || !self.names("large") {
+            return Ok(self.siglip.clone());
+        }
+        let mut shown = None;
+        let folder = Hub::from_env()?.siglip(|done, all| {
+            let [done, all] = [done, all].map(|bytes| bytes / 1_000_000);
+            let bar = shown.get_or_insert_with(|| {
+                progress::notice("downloading SigLIP, 815 MB, once");
+                progress::bar("megabytes", 0)
+            });
+            bar.set_length(all);
+            bar.set_position(done);
+        });
+        Ok(Some(folder.map_err(|error| anyhow!("{error}, or into a folder that you name with --siglip"))?))
     }
 
     pub fn bundle(&self) -> Result<Bundle> {
@@ -122,12 +149,18 @@ impl Options {
     }
 
     pub fn model(&self) -> Result<Model> {
-        let device = self.device()?;
-        let model = Model::with_precision(self.bundle()?, &device, self.precision.unwrap_or_default());
-        match self.model_file() {
-            Some(path) => model.with_context(|| path.display().to_string()),
-            None => Ok(model?),
-        }
+        let (device, precision) = (self.device()?, self.precision.unwrap_or_default());
+        self.model_on(&device, precision)
+    }
+
+    pub fn model_on(&self, device: &Device, precision: Precision) -> Result<Model> {
+        let (bundle, siglip) = (self.bundle()?, self.siglip()?);
+        let model = kernels::on_workers(|| Model::with_precision(bundle, device, precision));
+        let model = match self.model_file() {
+            Some(path) => model.with_context(|| path.display().to_string())?,
+            None => model?,
+        };
+        Ok(kernels::on_workers(|| siglip.into_iter().try_fold(model, Model::with_siglip))?)
     }
 
     /// Declares the files that a command reads, with those that the common options name.

@@ -124,6 +124,20 @@ impl Picture {
         Ok(resample_composed(&self.on_device(device)?, taps, levels)?)
     }
 
+    /// What is inside the picture of a `crop`, squashed to `(1, side, side, 3)` and averaged as it shrinks.
+    pub(crate) fn to_squashed_tensor(
+        &self,
+        crop: &Rect,
+        side: usize,
+        normalisation: &Normalisation,
+        device: &Device,
+    ) -> Result<Tensor> {
+        let cut = self.cropped(crop).unwrap_or_else(|| self.clone());
+        let [width, height] = <[usize; 2]>::from(cut.size()).map(|len| len / (len / side).max(1));
+        let small = if (width, height) == cut.size() { cut } else { cut.shrunk(width, height) };
+        small.to_tensor(&Placement::stretched(small.bounds(), (side, side)), normalisation, device)
+    }
+
     /// The whole picture [shrunk](Picture::shrunk) to a network's input, `(1, side, side, 3)`.
     pub(crate) fn to_shrunk_tensor(
         &self,

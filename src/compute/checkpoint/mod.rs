@@ -8,6 +8,7 @@
 //! | Depth of modules | 32 |
 
 mod container;
+mod lazy;
 mod module;
 mod pickle;
 mod state;
@@ -19,6 +20,7 @@ use candle_core::safetensors::Load;
 use candle_core::{DType, Device, Tensor};
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 
+pub(crate) use self::lazy::LazyCheckpoint;
 pub use self::module::{Attribute, Module};
 use crate::error::in_file;
 use crate::{Error, Result, file};

@@ -20,6 +20,8 @@ pub enum Activation {
     LeakyRelu(f32),
     /// `x * sigmoid(x)`
     Silu,
+    /// GELU by its approximation with tanh.
+    Gelu,
 }
 
 impl Activation {
@@ -33,6 +35,7 @@ impl Activation {
                 relu(x)?.affine(f64::from(1.0 - slope), 0.0)? + x.affine(slope.into(), 0.0)?
             }
             Self::Silu => x.silu(),
+            Self::Gelu => x.gelu(),
         }
     }
 
@@ -46,6 +49,11 @@ impl Activation {
             Self::Relu6 => simd.min(simd.splat(6.0), simd.max(zero, x)),
             Self::LeakyRelu(slope) => leaky(simd, x, simd.splat(slope)),
             Self::Silu => simd.mul(x, simd.sigmoid(x)),
+            Self::Gelu => {
+                // (1 + tanh(u)) / 2 is sigmoid(2u).
+                let slope = simd.mul_add(simd.mul(x, x), simd.splat(0.071_354_814), simd.splat(1.595_769));
+                simd.mul(x, simd.sigmoid(simd.mul(x, slope)))
+            }
         }
     }
 }

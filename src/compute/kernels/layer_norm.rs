@@ -5,30 +5,40 @@ use candle_core::{CpuStorage, CustomOp1, D, Layout, Result, Shape, Tensor};
 use super::matrix::{dot, sum};
 use super::{has_kernel, values, with_values};
 
+/// PyTorch's.
 const EPSILON: f32 = 1e-5;
 
 /// Gives the last axis a mean of 0 and a variance of 1.
 pub fn layer_norm(x: &Tensor) -> Result<Tensor> {
-    let width = x.dim(D::Minus1)?;
-    if has_kernel(x) && width > 0 { x.contiguous()?.apply_op1(LayerNorm { width }) } else { composed(x) }
+    layer_norm_with(x, EPSILON)
 }
 
-fn composed(x: &Tensor) -> Result<Tensor> {
+/// The same with another `epsilon` added to the variance.
+pub(crate) fn layer_norm_with(x: &Tensor, epsilon: f32) -> Result<Tensor> {
+    let width = x.dim(D::Minus1)?;
+    if !has_kernel(x) || width == 0 {
+        return composed(x, epsilon);
+    }
+    x.contiguous()?.apply_op1(LayerNorm { width, epsilon })
+}
+
+fn composed(x: &Tensor, epsilon: f32) -> Result<Tensor> {
     let centred = x.broadcast_sub(&x.mean_keepdim(D::Minus1)?)?;
-    centred.broadcast_div(&(centred.sqr()?.mean_keepdim(D::Minus1)? + f64::from(EPSILON))?.sqrt()?)
+    centred.broadcast_div(&(centred.sqr()?.mean_keepdim(D::Minus1)? + f64::from(epsilon))?.sqrt()?)
 }
 
 /// Normalises a row, and returns the factor that it was scaled by.
-fn normalise(row: &mut [f32]) -> f32 {
+fn normalise(row: &mut [f32], epsilon: f32) -> f32 {
     let mean = sum(row) / row.len() as f32;
     row.iter_mut().for_each(|value| *value -= mean);
-    let scale = (dot(row, row) / row.len() as f32 + EPSILON).sqrt().recip();
+    let scale = (dot(row, row) / row.len() as f32 + epsilon).sqrt().recip();
     row.iter_mut().for_each(|value| *value *= scale);
     scale
 }
 
 struct LayerNorm {
     width: usize,
+    epsilon: f32,
 }
 
 impl CustomOp1 for LayerNorm {
@@ -39,7 +49,7 @@ impl CustomOp1 for LayerNorm {
     fn cpu_fwd(&self, storage: &CpuStorage, layout: &Layout) -> Result<(CpuStorage, Shape)> {
         let mut output = values(storage, layout)?.to_vec();
         for row in output.chunks_exact_mut(self.width) {
-            normalise(row);
+            normalise(row, self.epsilon);
         }
         Ok((CpuStorage::F32(output), layout.shape().clone()))
     }
@@ -49,7 +59,7 @@ impl CustomOp1 for LayerNorm {
             let mut result = x.to_vec();
             for (row, gradient) in result.chunks_exact_mut(self.width).zip(gradient.chunks_exact(self.width))
             {
-                let scale = normalise(row);
+                let scale = normalise(row, self.epsilon);
                 let (mean, along) =
                     (sum(gradient) / self.width as f32, dot(gradient, row) / self.width as f32);
                 row.iter_mut()
@@ -70,7 +80,11 @@ mod tests {
     #[test]
     fn kernel_and_gradient_equal_the_composed_version() {
         for width in [3, 16, 37, 192] {
-            assert_same_gradients([noise((2, 3, width), 1)], |_, [x]| layer_norm(x), |[x]| composed(x));
+            assert_same_gradients(
+                [noise((2, 3, width), 1)],
+                |_, [x]| layer_norm(x),
+                |[x]| composed(x, EPSILON),
+            );
         }
     }
 }

@@ -42,6 +42,7 @@ pub use geometry::Geometry;
 pub use gpu::shared_between_threads;
 pub use gru::gru;
 pub use layer_norm::layer_norm;
+pub(crate) use layer_norm::layer_norm_with;
 pub use linear::linear;
 pub use path::Path;
 use path::has_kernel;

@@ -7,7 +7,7 @@ use candle_core::{DType, Device, Shape, Tensor, Var};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::checkpoint::{Tensors, step_name};
+use crate::checkpoint::{LazyCheckpoint, Tensors, step_name};
 use crate::error::Mismatch;
 use crate::kernels::{Precision, scale_rows};
 use crate::opaque::opaque_debug;
@@ -30,6 +30,8 @@ pub enum Init {
 /// Build the network from [`Loader::root`], then call [`Loader::finish`].
 pub struct Loader<'a> {
     stored: &'a Tensors,
+    /// Where the rest are, each read when it is asked for and then let go.
+    file: Option<&'a LazyCheckpoint>,
     device: Device,
     precision: Precision,
     /// Makes whatever is not stored.
@@ -51,6 +53,7 @@ impl<'a> Loader<'a> {
     pub fn new(stored: &'a Tensors, device: &Device) -> Self {
         Self {
             stored,
+            file: None,
             device: device.clone(),
             precision: Precision::F32,
             rng: None,
@@ -62,6 +65,12 @@ impl<'a> Loader<'a> {
             folded: Cell::new(0),
             mismatch: RefCell::default(),
         }
+    }
+
+    /// A loader that holds only one of a file's tensors at a time.
+    pub(crate) fn reading(file: &'a LazyCheckpoint, device: &Device) -> Self {
+        static NONE: Tensors = Tensors::new();
+        Self { file: Some(file), ..Self::new(&NONE, device) }
     }
 
     /// Has the network's convolutions worked out in this precision.
@@ -123,15 +132,16 @@ impl<'a> Loader<'a> {
     /// `None`, with the fault noted, if the tensor cannot be had.
     fn fetch(&self, name: &str, shape: &Shape, init: Init) -> Result<Option<Tensor>> {
         let mut mismatch = self.mismatch.borrow_mut();
-        let tensor = match (self.stored.get(name), &self.rng) {
-            (Some(stored), _) => stored.clone(),
+        let stored = self.file.map_or_else(|| Ok(self.stored.get(name).cloned()), |file| file.read(name))?;
+        let tensor = match (stored, &self.rng) {
+            (Some(stored), _) => stored,
             (None, Some(rng)) => random(shape, init, &mut rng.borrow_mut())?,
             (None, None) => {
                 mismatch.missing.push(name.to_owned());
                 return Ok(None);
             }
         };
-        self.used.borrow_mut().insert(name.to_owned(), tensor.clone());
+        self.used.borrow_mut().extend(self.file.is_none().then(|| (name.to_owned(), tensor.clone())));
         if tensor.shape() != shape {
             mismatch.misshapen.push((name.to_owned(), tensor.dims().to_vec(), shape.dims().to_vec()));
             return Ok(None);

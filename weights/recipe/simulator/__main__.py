@@ -3,6 +3,7 @@
 import argparse
 import csv
 import json
+from dataclasses import replace
 from functools import partial
 from multiprocessing import Pool
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 from .activities import DISTRACTIONS, script
 from .cabin import Cabin
 from .cameras import VIEWS, Camera
-from .detectors import Networks, observe
+from .detectors import Networks, Observation, observe
 from .maths import TICKS_PER_SECOND, Random, pick
 from .motion import Motion, perform
 from .pastimes import PASTIMES
@@ -22,7 +23,8 @@ Row = dict[str, str | float]
 TICKS = 110
 WINDOW = 16
 PHOTOGRAPHS = 5
-VETOED_PHONES = 0.75
+# The classifier of behaviours looks once in this many ticks.
+LOOK_EVERY = 4
 RIGS = {
     ("front",): 32.0,
     ("side",): 28,
@@ -64,12 +66,20 @@ def simulate(folder: Path, seed: int, pastimes: bool, driver: int) -> list[Row]:
     fleet_bearing = (60 if calibrated["front"] else 28) * (rng.random() < 0.45)
     files = {"rig": f"{folder.name}/{driver}.toml"}
     # One camera sees too little of the hands to teach much about pastimes.
-    for view in pick(rng, RIGS | {VIEWS: 120} if pastimes else RIGS):
+    views = pick(rng, RIGS | {VIEWS: 120} if pastimes else RIGS)
+    classified = pick(rng, {view: 0.01 if view == "shoulder" else 1 for view in views})
+    looks = {tick for tick, _ in shown if tick >= TICKS or tick % LOOK_EVERY < shown[1][0]}
+    for view in views:
         camera = Camera.random(rng, cabin, view, fleet_bearing)
+        # Some recorders squeeze the picture, or stretch it.
+        camera = replace(camera, stretch=rng.uniform(0.6, 1.15)) if rng.random() < 0.25 else camera
         observations, (yaw, pitch, roll) = observe(rng, cabin, camera, motion, networks)
         if all(observations[moment]["driver"] == "absent" for _, moment in shown):
             return []
-        lines = ({"time_s": tick / TICKS_PER_SECOND, "observation": observations[moment]} for tick, moment in shown)
+        lines = []
+        for tick, moment in shown:
+            skipped: Observation = {} if view == classified and tick in looks else {"behaviours": {}}
+            lines.append({"time_s": tick / TICKS_PER_SECOND, "observation": observations[moment] | skipped})
         files[view] = f"{folder.name}/{driver}-{view}.jsonl"
         (folder.parent / files[view]).write_text(
             "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines)
@@ -78,11 +88,6 @@ def simulate(folder: Path, seed: int, pastimes: bool, driver: int) -> list[Row]:
         if calibrated[view]:
             rig.append(f"road_ahead = {{ yaw = {yaw:.1f}, pitch = {pitch:.1f}, roll = {roll:.1f} }}")
     (folder.parent / files["rig"]).write_text("\n".join(rig) + "\n")
-
-    # The classifier of behaviours vetoes most phones, so Driver-Net need not suspect every raised hand.
-    if not pastimes and rng.random() < VETOED_PHONES:
-        held = dict(enumerate(motion.held)) | {tick: motion.held[moment] for tick, moment in shown}
-        labels = [(tick, ready) for tick, ready in labels if not ((it := held[tick]) and it[1].value == "phone")]
 
     name = f"{seed}-{driver}"
     return [

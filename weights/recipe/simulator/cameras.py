@@ -24,6 +24,8 @@ class Camera:
     axes: Array
     focal: float
     size: tuple[int, int]
+    # A pixel's height over its width.
+    stretch: float = 1
 
     @staticmethod
     def random(rng: Random, cabin: Cabin, view: str, fleet_bearing: float = 0) -> "Camera":
@@ -63,7 +65,7 @@ class Camera:
         return np.asarray(self.focal / np.maximum((self.position - points) @ self.axes[2], 0.08))
 
     def project(self, points: Array) -> Array:
-        flat = ((points - self.position) @ self.axes.T)[..., :2] * [1, -1]
+        flat = ((points - self.position) @ self.axes.T)[..., :2] * [self.stretch, -1]
         return np.asarray(flat * self.pixels_per_metre(points)[..., None] + np.array(self.size) / 2)
 
     def orientation(self, centre: Array, head: Array) -> Array:

@@ -13,6 +13,7 @@ from .cabin import LEFT, RIGHT, Cabin, outward
 from .cameras import Camera
 from .maths import Array, Flags, Random, drift, rotation, rounded, spells, turn, unit
 from .motion import ELBOW, HIP, SHOULDER, WRIST, Motion
+from .posture import Held
 
 Observation = dict[str, Any]
 
@@ -35,11 +36,14 @@ class Networks:
     profile: float
     # How often they miss or waver, from 1 on poor footage to about 0.1 on a clear render.
     trouble: float = 1
+    # Whether there is a classifier of behaviours.
+    behaviours: bool = False
 
     @staticmethod
     def random(rng: Random) -> "Networks":
-        if rng.random() < 0.75:
-            return Networks(True, True, True, True, rng.uniform(70, 88), min(np.exp(rng.uniform(-2.5, 0.4)), 1))
+        if rng.random() < 0.85:
+            trouble = min(np.exp(rng.uniform(-2.5, 0.4)), 1)
+            return Networks(True, False, True, True, rng.uniform(70, 88), trouble, behaviours=True)
         return Networks(rng.random() < 0.95, rng.random() < 0.9, rng.random() < 0.1, rng.random() < 0.1, 70)
 
 
@@ -196,11 +200,11 @@ def find_wheel(rng: Random, cabin: Cabin, camera: Camera, trouble: float) -> Arr
     return np.clip(np.concatenate([rim.min(axis=0), rim.max(axis=0)]), 0, camera.size * 2) if found else None
 
 
-def find_objects(rng: Random, camera: Camera, motion: Motion, networks: Networks) -> list[list[Observation]]:
+def find_objects(rng: Random, camera: Camera, motion: Motion) -> list[list[Observation]]:
     """Held objects are found in about half of the frames on a good day, and more often in none."""
     ticks = len(motion.joints)
-    found = spells(rng, ticks, rng.uniform(0.1, 0.9), 0.4) & spells(rng, ticks, 0.25 if networks.hands else 0.45, 6)
-    imagined = spells(rng, ticks, 0.15 if rng.random() < (0.2 if networks.wheel else 0.06) else 0.002, 0.3)
+    found = spells(rng, ticks, rng.uniform(0.1, 0.9), 0.4) & spells(rng, ticks, 0.45, 6)
+    imagined = spells(rng, ticks, 0.15 if rng.random() < 0.06 else 0.002, 0.3)
     centres = camera.project(motion.palms)
     rects, visible = (
         rounded(boxes(centres, 0.12 * camera.pixels_per_metre(motion.palms))),
@@ -215,6 +219,22 @@ def find_objects(rng: Random, camera: Camera, motion: Motion, networks: Networks
         return (
             [{"kind": kind, "box": rects[tick][0], "score": false_scores[tick], "held": True}] if imagined[tick] else []
         )
+
+    return [at(tick) for tick in range(ticks)]
+
+
+def classify(rng: Random, camera: Camera, motion: Motion) -> list[dict[str, float]]:
+    """The classifier's scores. In real photographs it finds most phones, and is fooled by some hands at the face."""
+    ticks = len(motion.joints)
+    noticed, fooled, wrong = (spells(rng, ticks, share, 4) for share in (0.85, 0.2, 0.02))
+    at_face = np.linalg.norm(motion.palms - motion.head_centre[:, None], axis=-1).min(axis=1) < 0.28
+    visible = inside(camera, camera.project(motion.palms), 0.05)
+    found = rounded(rng.uniform(0.52, 0.97) + 0.02 * rng.uniform(-1, 1, ticks), 2)
+
+    def at(tick: int) -> dict[str, float]:
+        kind = held[1] if (held := motion.held[tick]) and visible[tick, held[0]] and noticed[tick] else None
+        phone = kind in (Held.PHONE, Held.TABLET) or wrong[tick] or (at_face[tick] and fooled[tick] and not held)
+        return {"phone": found[tick] * bool(phone), "drinking": found[tick] * bool(kind is Held.DRINK and at_face[tick])}
 
     return [at(tick) for tick in range(ticks)]
 
@@ -242,7 +262,8 @@ def observe(
     face_centre = motion.head_centre + turn(motion.head_rotation, np.array([0, -0.015, 0.05]))
     faces = rounded(boxes(camera.project(face_centre), 0.19 * camera.pixels_per_metre(face_centre)))
     hand_boxes, has_hand = find_hands(rng, cabin, camera, motion, (pixels, seen), networks.hands)
-    objects = find_objects(rng, camera, motion, networks)
+    objects = find_objects(rng, camera, motion)
+    behaviours = classify(rng, camera, motion)
     if camera.view == "front" and rng.random() < 0.55:
         places, imagined = imagine_hands(rng, camera, motion, rng.uniform(0.1, 1))
         imagined &= ~has_hand & inside(camera, places)
@@ -252,10 +273,6 @@ def observe(
         if rng.random() < 0.5:
             pixels[:, WRIST : WRIST + 2][imagined] = (places + sizes[..., None] * [0, 0.5])[imagined]
             seen[:, WRIST : WRIST + 2] |= imagined & has_pose[:, None]
-        if rng.random() < 0.5:
-            kind, score = "phone" if rng.random() < 0.6 else "drink", round(rng.uniform(0.45, 0.7), 2)
-            for tick in np.flatnonzero(imagined[:, LEFT] & spells(rng, ticks, rng.uniform(0.1, 0.9), 1)):
-                objects[tick] = [{"kind": kind, "box": rounded(hand_boxes[tick, LEFT]), "score": score, "held": True}]
 
     wheel = find_wheel(rng, cabin, camera, networks.trouble) if networks.wheel else None
     # In those the wheel is found only half of the time.
@@ -291,6 +308,7 @@ def observe(
             ],
             "searched": networks.objects,
             "objects": found if networks.objects else [],
+            "behaviours": behaviours[tick] if networks.behaviours else {},
         }
 
     return [at(tick) for tick in range(ticks)], road_ahead

@@ -13,7 +13,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from places import SOURCES, TRAINED
+from places import SOURCES
 
 from .backbones import blazepose
 from .detector import CLASSES, detector
@@ -79,21 +79,16 @@ def plain(name: str, network: Callable[[], Any], architecture: Any) -> Callable[
     return lambda: (trained(name, network()).tensors(), architecture)
 
 
-# For each network: the file that its training leaves, how to make it, what it starts from, and its roles.
-NETWORKS: dict[str, tuple[Path, Callable[[], Made], str, list[str]]] = {
-    "cabin-pose": (TRAINED / "pose.pt", pose, "BlazePose", ["pose"]),
-    "cabin-detector": (TRAINED / "detector.pt", boxes, "MobileNetV4", ["hands", "wheel", "objects"]),
-    "cabin-face": (TRAINED / "face.pt", plain("face", YuNet, "yunet"), "YuNet-s", ["face"]),
-    "cabin-head": (TRAINED / "head.pt", plain("head", Tddfa, {"tddfa": "mb05"}), "3DDFA_V2", ["head"]),
-    "cabin-mesh": (TRAINED / "mesh.pt", plain("mesh", FaceMesh, "face_mesh"), "Face Mesh V2", ["landmarks"]),
-    "cabin-eyes": (TRAINED / "eyes.pt", plain("eyes", EyeNet, "eye_net"), "random weights", ["eyes"]),
-    "cabin-behaviours": (SOURCES / "student.safetensors", student, "EfficientNet-B0", ["behaviours"]),
-    "cabin-encoder": (
-        TRAINED / "narrow.pt",
-        plain("narrow", narrow_encoder, {"resnet3d": Encoder.layout()}),
-        "ResNet-18",
-        ["encoder"],
-    ),
+# For each network: how to make it, what it starts from, and its roles.
+NETWORKS: dict[str, tuple[Callable[[], Made], str, list[str]]] = {
+    "cabin-pose": (pose, "BlazePose", ["pose"]),
+    "cabin-detector": (boxes, "MobileNetV4", ["hands", "wheel"]),
+    "cabin-face": (plain("face", YuNet, "yunet"), "YuNet-s", ["face"]),
+    "cabin-head": (plain("head", Tddfa, {"tddfa": "mb05"}), "3DDFA_V2", ["head"]),
+    "cabin-mesh": (plain("mesh", FaceMesh, "face_mesh"), "Face Mesh V2", ["landmarks"]),
+    "cabin-eyes": (plain("eyes", EyeNet, "eye_net"), "random weights", ["eyes"]),
+    "cabin-behaviours": (student, "EfficientNet-B0", ["behaviours"]),
+    "cabin-encoder": (plain("narrow", narrow_encoder, {"resnet3d": Encoder.layout()}), "ResNet-18", ["encoder"]),
 }
 
 
@@ -122,18 +117,15 @@ def heads(path: Path) -> dict[str, tuple[dict[str, Tensor], dict[str, Any]]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bundle", type=Path)
-    parser.add_argument("--encoder", action="store_true", help="with the encoder too")
     parser.add_argument("--heads", type=Path, nargs="*", default=[], help="bundles from `drivernet train`, to add")
-    parser.add_argument("--keep", type=Path, help="a bundle to take any network from that has not been trained here")
+    parser.add_argument("--keep", type=Path, help="a bundle to take the networks that look at pixels from")
     parser.add_argument("--odds", type=float, help="what to multiply Driver-Net's odds of ready by")
     arguments = parser.parse_args()
 
     networks, roles = {}, dict[str, str]()
-    for name, (file, make, start, served) in NETWORKS.items():
-        if name == "cabin-encoder" and not arguments.encoder:
-            continue
+    for name, (make, start, served) in NETWORKS.items():
         roles |= dict.fromkeys(served, name)
-        if arguments.keep and not file.exists():
+        if arguments.keep:
             networks[name] = read(arguments.keep, name)
             continue
         tensors, architecture = make()
@@ -152,9 +144,7 @@ def main() -> None:
     packed: dict[str, Tensor] = {}
     for name, (tensors, _) in networks.items():
         for key, tensor in tensors.items():
-            # A Driver-Net knows its encoder by a hash, so one that was kept must stay as it is.
-            is_kept = name == "cabin-encoder" and not NETWORKS[name][0].exists()
-            packed |= {f"{name}/{key}": tensor} if is_kept else stored(f"{name}/{key}", tensor)
+            packed |= stored(f"{name}/{key}", tensor)
     described = {name: description for name, (_, description) in networks.items()}
     rest = compact({"format": 2, "networks": described, "roles": roles})[1:]
     save_file(packed, arguments.bundle, {"drivernet": f'{{"checksum":"{digest(rest, packed)}",{rest}'})

@@ -10,8 +10,8 @@ use drivernet::learn::{AdamW, cross_entropy};
 use drivernet::model::{Architecture, Bundle, Role};
 use drivernet::nn::{Dropout, Loader, Params};
 use drivernet::perception::{
-    CabinNet, Cue, EfficientNet, EyeNet, FaceMesh, Presence, Tddfa, TddfaWidth, Yolo, Yolo11Scale,
-    YoloLayout, YuNet, YuNetMaps, coco_classes,
+    CabinNet, Cue, EfficientNet, EyeNet, FaceMesh, Presence, SigLip, SigLipConfig, Tddfa, TddfaWidth, Yolo,
+    Yolo11Scale, YoloLayout, YuNet, YuNetMaps, coco_classes,
 };
 use drivernet::readiness::{
     Aggregation, Batch, DriverNet, Features, Fusion, Inputs, Stream, Variant, WIDTH, WINDOW,
@@ -43,6 +43,8 @@ pub enum Case {
     /// One face through mb05
     #[value(name = "3ddfa")]
     Tddfa,
+    /// One picture through the large model's vision tower
+    Siglip,
     /// The embedded network for joints, 224 x 256
     CabinPose,
     /// The embedded detector, 192 x 256
@@ -105,6 +107,11 @@ impl Case {
                     (Tddfa::load(params, TddfaWidth::Mb05)?, target.noise(&[1, 120, 120, 3])?);
                 Ok(Box::new(move || Ok(vec![network.forward(&face)?])))
             }
+            Self::Siglip => {
+                let (tower, picture) =
+                    (SigLip::load(params, SigLipConfig::BASE)?, target.noise(&[1, 224, 224, 3])?);
+                Ok(Box::new(move || Ok(vec![tower.forward(&picture)?])))
+            }
             Self::CabinPose => embedded(Role::Pose, &[1, 224, 256, 3], target),
             Self::CabinDetector => embedded(Role::Hands, &[1, 192, 256, 3], target),
             Self::CabinMesh => embedded(Role::Landmarks, &[1, 256, 256, 3], target),
@@ -115,7 +122,7 @@ impl Case {
                 let (network, batch) = driver_net(params, 1, target)?;
                 Ok(Box::new(move || Ok(vec![network.forward(&batch, &mut Dropout::Off)?])))
             }
-            Self::Tick => tick(&Model::with_precision(options.bundle()?, &target.device, target.precision)?),
+            Self::Tick => tick(&options.model_on(&target.device, target.precision)?),
             Self::TrainBlocks => {
                 let (network, batch) = driver_net(&trainable.root(), 32, target)?;
                 let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(0);
@@ -207,7 +214,7 @@ fn tick(model: &Model) -> Result<Work> {
     };
 
     let decision = (0..WINDOW).try_fold(None, |_, _| step())?;
-    let needs = [(Role::Head, Cue::Head), (Role::Eyes, Cue::Eyes), (Role::Objects, Cue::Objects)];
+    let needs = [(Role::Head, Cue::Head), (Role::Eyes, Cue::Eyes), (Role::Behaviours, Cue::Objects)];
     let all_ran = decision.is_some_and(|decision| {
         decision.readiness.is_some()
             && decision.observations.iter().filter(|(_, seen)| seen.driver == Presence::Present).count() == 3

@@ -116,6 +116,7 @@ fn any_fusion() -> impl Strategy<Value = Fusion> {
         Activation::Relu6,
         Activation::LeakyRelu(0.1),
         Activation::Silu,
+        Activation::Gelu,
     ];
     let residuals = vec![Residual::BeforeActivation, Residual::AfterActivation];
     (prop::sample::select(activations), prop::sample::select(residuals))

@@ -12,7 +12,7 @@ struct Sizes {
     float slope;
 };
 
-enum { IDENTITY, RELU, RELU6, LEAKY_RELU, SILU };
+enum { IDENTITY, RELU, RELU6, LEAKY_RELU, SILU, GELU };
 enum { NO_RESIDUAL, BEFORE_ACTIVATION, AFTER_ACTIVATION };
 
 DEVICE float logistic(float x) { return 1.0f / (1.0f + exp(x < -80.0f ? 80.0f : -x)); }
@@ -24,6 +24,7 @@ DEVICE float activate(Sizes s, float x) {
     case RELU6: return x < 0.0f ? 0.0f : x > 6.0f ? 6.0f : x;
     case LEAKY_RELU: return x < 0.0f ? s.slope * x : x;
     case SILU: return x * logistic(x);
+    case GELU: return x * logistic(x * (1.595769f + 0.071354814f * x * x));
     default: return x;
     }
 }

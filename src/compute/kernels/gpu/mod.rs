@@ -52,6 +52,7 @@ impl Sizes {
             Activation::Relu6 => (2, 0.0),
             Activation::LeakyRelu(slope) => (3, slope),
             Activation::Silu => (4, 0.0),
+            Activation::Gelu => (5, 0.0),
         };
         let order = if fusion.residual == Residual::BeforeActivation { 1 } else { 2 };
         Self { activation, slope, residual: order * u32::from(has_residual), ..self }
