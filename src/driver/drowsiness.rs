@@ -30,7 +30,7 @@ pub struct Drowsiness {
     pub drowsy: Belief<bool>,
 }
 
-/// Its clock counts only the ticks at which the eyes are known, so hiding them clears nothing.
+/// Its clock counts only the ticks at which the eyes are seen, so hiding them clears nothing.
 #[derive(Clone, Debug, Default)]
 pub(super) struct DrowsinessFilter {
     clock: Tick,
@@ -39,6 +39,8 @@ pub(super) struct DrowsinessFilter {
     yawns: VecDeque<Tick>,
     nods: VecDeque<Tick>,
     was_yawning: bool,
+    /// How much of this closure was only carried on, with the eyes out of sight.
+    unseen_s: f32,
     /// The head's pitch as the eyes shut, and how far it has dropped since.
     drop: Option<(f32, f32)>,
     drowsy: Latest<bool>,
@@ -48,8 +50,11 @@ impl DrowsinessFilter {
     /// `ended` is the length of a closure that has just ended.
     pub(super) fn update(&mut self, moment: &Moment, ended: Option<f32>, state: &mut DriverState) {
         let settings = &moment.config.drowsiness;
-        self.clock = if state.eyes_shut.value.is_some() { self.clock.next() } else { self.clock };
-        self.note_signs(moment, ended, state);
+        let is_seen = state.eyes_shut.value.is_some() && state.eyes_shut.age_s < moment.config.cameras.hold_s;
+        self.clock = if is_seen { self.clock.next() } else { self.clock };
+        self.note_signs(moment, ended.map(|length| length - self.unseen_s), state);
+        self.unseen_s =
+            state.dozing.true_for().map_or(0.0, |_| self.unseen_s + f32::from(!is_seen) * Tick::SECONDS);
         let clock = self.clock;
         self.closures.retain(|&(end, _)| clock.seconds_since(end) < settings.window_s);
         for signs in [&mut self.yawns, &mut self.nods] {
@@ -57,7 +62,11 @@ impl DrowsinessFilter {
         }
 
         let seen_s = clock.seconds_since(Tick(0)).min(settings.window_s);
-        let all = self.closures.iter().copied().chain(state.dozing.true_for().map(|length| (clock, length)));
+        let all = self
+            .closures
+            .iter()
+            .copied()
+            .chain(state.dozing.true_for().map(|length| (clock, length - self.unseen_s)));
         let lengths = all.map(|(end, length)| length.min(settings.window_s - clock.seconds_since(end)));
         let (count, total_s) =
             (lengths.clone().count() as f32, lengths.clone().fold(0.0, |sum, length| sum + length));

@@ -6,7 +6,7 @@ use super::belief::{Belief, Episode, Latest};
 use super::{DriverState, Moment};
 use crate::camera::Tick;
 use crate::config::Eyes;
-use crate::networks::sigmoid;
+use crate::networks::{logit, sigmoid};
 use crate::perception::{Behaviour, Direction, Observation};
 
 /// The usual gap counts for this many readings of the driver's own, and no more than the latter are remembered.
@@ -44,7 +44,7 @@ impl EyeFilter {
         let usual = seen.eyes_shut.filter(|probability| (0.0..=1.0).contains(probability))?;
         let shift =
             seen.eyelids.map_or(0.0, |lids| 2.0 * lids.narrow_logit * (self.own_share(settings) - 1.0));
-        Some(sigmoid((usual / (1.0 - usual)).ln() + shift)).filter(|probability| probability.is_finite())
+        Some(sigmoid(logit(usual) + shift)).filter(|probability| probability.is_finite())
     }
 
     /// Returns the length of a closure that has just ended, as far as it was dozing.

@@ -20,6 +20,10 @@ pub(crate) struct Act {
     pub eyes_shut: Option<bool>,
     pub mouth: f32,
     pub phone: Option<bool>,
+    /// How far the classifier's score is from a half.
+    pub sureness: f32,
+    /// What the large model gives at this tick.
+    pub opinion: Option<(Behaviour, f32)>,
     pub score: f32,
     pub activity: Option<Activity>,
     pub signals: Signals,
@@ -51,6 +55,8 @@ pub(crate) const DRIVING: Act = Act {
     eyes_shut: Some(false),
     mouth: 0.0,
     phone: Some(false),
+    sureness: 0.5,
+    opinion: None,
     score: 0.99,
     activity: None,
     signals: NO_SIGNALS,
@@ -83,7 +89,12 @@ impl Act {
             eyes_shut: self.eyes_shut.map(f32::from),
             gaze: head.filter(|_| self.eyes_shut == Some(false)).map(|head| head.direction() + turn),
             mouth_opening: head.map(|_| self.mouth),
-            behaviours: self.phone.map(|phone| (Behaviour::Phone, f32::from(phone))).into_iter().collect(),
+            behaviours: self
+                .phone
+                .map(|phone| (Behaviour::Phone, 0.5 + if phone { self.sureness } else { -self.sureness }))
+                .into_iter()
+                .collect(),
+            second_opinion: self.opinion.into_iter().collect(),
             ..Observation::default()
         };
         Some(match self.camera {

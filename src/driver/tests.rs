@@ -168,6 +168,39 @@ fn closure_is_judged_against_the_drivers_own_eyes_within_bounds() {
 }
 
 #[test]
+fn the_large_model_settles_a_doubtful_phone_but_does_not_hold_back_a_plain_one() {
+    let has_phone = |phone, sureness, opinion| {
+        let act = Act { phone: Some(phone), sureness, ..DRIVING };
+        let story =
+            [(0.5, DRIVING), (0.1, Act { opinion: Some((Behaviour::Phone, opinion)), ..act }), (0.9, act)];
+        tell(&story).pop().unwrap().behaviours == [Behaviour::Phone]
+    };
+    assert!(has_phone(false, 0.1, 0.9) && !has_phone(true, 0.1, 0.01));
+    assert!(has_phone(true, 0.45, 0.0001) && !has_phone(false, 0.45, 0.9999));
+}
+
+#[test]
+fn what_only_the_large_model_sees_takes_two_looks_to_start_and_one_to_end() {
+    let pet = Behaviour::Described("pet".parse().unwrap());
+    for (behaviour, forbids_ready) in [(Behaviour::Eating, true), (Behaviour::Smoking, false), (pet, false)] {
+        let look = |score| [(0.1, Act { opinion: Some((behaviour, score)), ..DRIVING }), (0.9, DRIVING)];
+        let decisions = tell(&[0.1, 0.9, 0.1, 0.9, 0.9, 0.9, 0.1].map(look).concat());
+        for (tick, decision) in decisions.iter().enumerate().skip(20) {
+            let holds = (40..60).contains(&tick);
+            assert_eq!(decision.behaviours == [behaviour], holds, "{behaviour} at {tick}");
+            assert_eq!(decision.state != State::Ready, holds && forbids_ready, "{behaviour} at {tick}");
+        }
+    }
+}
+
+#[test]
+fn a_dark_camera_after_a_short_closure_does_not_make_the_driver_drowsy() {
+    let dark = Act { camera: Camera::Dark, ..DRIVING };
+    let last = tell(&[(20.0, DRIVING), (1.5, SHUT), (20.0, dark), (5.0, DRIVING)]).pop().unwrap();
+    assert!(!last.drowsy && last.perclos.unwrap() < 0.1, "{last:?}");
+}
+
+#[test]
 fn one_false_look_is_no_phone_and_one_missed_look_does_not_end_it() {
     let unlooked = Act { phone: None, ..DRIVING };
     let looks = |found: &[bool]| {

@@ -83,7 +83,7 @@ impl Model {
     pub fn with_precision(bundle: Bundle, device: &Device, precision: Precision) -> Result<Self> {
         let device = shared_between_threads(device)?;
         let mut loaded = BTreeMap::new();
-        for (_, network, roles) in bundle.networks().filter(|(.., roles)| roles != &[Role::TwoFeed]) {
+        for (_, network, roles) in bundle.networks() {
             let network = network.load(&device, precision)?;
             loaded.extend(roles.into_iter().map(|role| (role, network.clone())));
         }

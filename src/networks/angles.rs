@@ -30,8 +30,8 @@ impl Direction {
         Self { yaw: (-x).atan2(z).to_degrees(), pitch: (-y).clamp(-1.0, 1.0).asin().to_degrees() }
     }
 
-    /// The unit vector that [`Direction::of`] takes.
-    pub(crate) fn vector(self) -> [f32; 3] {
+    /// As a unit vector: to the picture's right, up, and towards the camera.
+    pub fn vector(self) -> [f32; 3] {
         let [(sy, cy), (sp, cp)] = [self.yaw, self.pitch].map(|angle| angle.to_radians().sin_cos());
         [-sy * cp, -sp, cy * cp]
     }

@@ -54,6 +54,7 @@ fn by_landmarks(model: &Model, network: &EyeNet, scenes: &mut [Scene]) -> Result
         let shut = sigmoid(mean(&|_, eye| eye.shut_logit) - shut_logit + logit_per_gap * (shut_gap - gap));
         let gaze = Direction { yaw: mean(&|_, eye| eye.gaze.yaw), pitch: mean(&|_, eye| eye.gaze.pitch) };
         scene.seen.eyes_shut = Some(shut).filter(|shut| shut.is_finite());
+        scene.seen.eyes = eyes.iter().map(|(crop, _)| crop.centre()).collect();
         scene.seen.eyelids = Some(Eyelids { gap, narrow_logit: logit_per_gap * shut_gap / 2.0 });
         scene.seen.gaze = Some(gaze).filter(|gaze| shut < 0.5 && (gaze.yaw + gaze.pitch).is_finite());
     })

@@ -35,7 +35,7 @@ pub use self::streams::Perception;
 pub use self::streams::Reading;
 pub(crate) use self::streams::Readings;
 use crate::Side;
-use crate::frame::Rect;
+use crate::frame::{Point, Rect};
 #[doc(hidden)]
 pub use crate::networks::{
     CabinLayout, CabinNet, EfficientNet, EyeNet, FaceMesh, SigLip, SigLipConfig, TddfaWidth, Yolo11Scale,
@@ -91,6 +91,8 @@ pub struct Observation {
     pub head: Option<HeadAngles>,
     /// The probability that both eyes are shut, if they were seen, for a driver with usual eyes.
     pub eyes_shut: Option<f32>,
+    /// The middle of each eye that was judged, if landmarks show that.
+    pub eyes: Vec<Point>,
     /// How far the lids are apart, if landmarks show that.
     pub eyelids: Option<Eyelids>,
     /// Where open eyes look, relative to the camera.
@@ -149,6 +151,7 @@ impl Observation {
         self.head = self.head.map(HeadAngles::mirrored);
         self.gaze = self.gaze.map(|gaze| Direction { yaw: -gaze.yaw, ..gaze });
         self.pose = self.pose.map(|pose| pose.mirrored(width));
+        self.eyes.iter_mut().for_each(|eye| eye.x = width - eye.x);
         self.hands.iter_mut().for_each(|hand| hand.side = hand.side.opposite());
         let hands = self.hands.iter_mut().map(|hand| &mut hand.rect);
         let objects = self.objects.iter_mut().map(|object| &mut object.rect);
