@@ -13,17 +13,25 @@ use crate::frame::Picture;
 pub(super) struct Encoding {
     memory: Memory,
     last: Option<(Tick, Tensor)>,
+    features: Vec<f32>,
 }
 
 impl Encoding {
-    /// The features of each camera's next picture, which are empty with no encoder.
+    pub(super) fn last_tick(&self) -> Option<Tick> {
+        self.last.as_ref().map(|&(tick, _)| tick)
+    }
+
+    /// The features of each camera's next picture, which are empty with no encoder. Where they are not
+    /// due the last ones stand, unless the encoder looks at movement.
     pub(super) fn all(
         encoder: Option<&ResNet3d>,
-        streams: Vec<(&mut Self, Tick, &Picture)>,
+        streams: Vec<(&mut Self, Tick, &Picture, bool)>,
     ) -> Result<Vec<Vec<f32>>> {
-        let next = |(stream, tick, picture): (&mut Self, _, _)| match encoder {
-            Some(encoder) => stream.next(encoder, tick, picture),
-            None => Ok(Vec::new()),
+        let next = |(stream, tick, picture, is_due): (&mut Self, _, _, bool)| {
+            if let Some(encoder) = encoder.filter(|encoder| is_due || encoder.config().history() > 0) {
+                stream.features = stream.next(encoder, tick, picture)?;
+            }
+            Ok(stream.features.clone())
         };
         streams.into_par_iter().with_max_len(1).map(next).collect()
     }

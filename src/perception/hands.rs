@@ -8,7 +8,7 @@ use super::{Pose, Presence};
 use crate::frame::Rect;
 use crate::model::Role;
 use crate::networks::{Detection, Detector, Label, Scope};
-use crate::{Model, PerView, Result, Side, View};
+use crate::{Model, Result, Side, View};
 
 /// Distances here are in head sizes, about 20 cm.
 const HAND_SIZE: f32 = 0.6;
@@ -36,37 +36,41 @@ fn may_show_hands(scene: &Scene) -> bool {
 
 pub(super) fn find(model: &Model, scenes: &mut [Scene]) -> Result<()> {
     let [for_hands, for_wheel] = [Role::Hands, Role::Wheel].map(|role| model.network::<Detector>(role));
-    let mut found = PerView::<Vec<Detection>>::default();
+    for scene in scenes.iter_mut().filter(|scene| scene.is_body_due) {
+        (scene.memory.body.hands, scene.memory.body.wheel) = (Vec::new(), None);
+    }
+    let is_wanted = |scene: &Scene| scene.is_body_due && may_show_hands(scene);
     if let Some(network) = for_hands {
-        let whole = |scene: &Scene| may_show_hands(scene).then_some(Scope::Whole);
-        ask(network, scenes, whole, |scene, own| found[scene.view] = Some(own.concat()))?;
+        let whole = |scene: &Scene| is_wanted(scene).then_some(Scope::Whole);
+        ask(network, scenes, whole, |scene, own| scene.memory.body.hands = own.concat())?;
     }
     if let Some(network) = for_wheel {
         let [least] = model.thresholds(Role::Wheel, ["wheel"])?;
-        let keep = |scene: &mut Scene, found: &[Detection]| {
+        let best = |found: &[Detection]| {
             let wheel =
                 found.iter().find(|found| network.label(found) == Label::Wheel && found.score > least);
-            scene.seen.wheel = scene.seen.wheel.or(wheel.map(|wheel| wheel.rect));
+            wheel.map(|wheel| wheel.rect)
         };
         if for_hands.is_some_and(|for_hands| std::ptr::eq(for_hands, network)) {
-            scenes.iter_mut().for_each(|scene| keep(scene, found[scene.view].as_deref().unwrap_or_default()));
+            scenes.iter_mut().for_each(|scene| scene.memory.body.wheel = best(&scene.memory.body.hands));
         } else {
             let whole =
-                |scene: &Scene| (may_show_hands(scene) && scene.seen.wheel.is_none()).then_some(Scope::Whole);
-            ask(network, scenes, whole, |scene, own| keep(scene, &own.concat()))?;
+                |scene: &Scene| (is_wanted(scene) && scene.seen.wheel.is_none()).then_some(Scope::Whole);
+            ask(network, scenes, whole, |scene, own| scene.memory.body.wheel = best(&own.concat()))?;
         }
     }
 
     let [at_wheel, loose] =
         for_hands.map_or(Ok([1.0; 2]), |_| model.thresholds(Role::Hands, ["hand", "loose_hand"]))?;
     for scene in scenes.iter_mut().filter(|scene| may_show_hands(scene)) {
+        scene.seen.wheel = scene.seen.wheel.or(scene.memory.body.wheel);
         let on_wheel = |rect: &Rect| scene.seen.wheel.map(|wheel| is_on_wheel(rect, &wheel));
         let as_hand = |found: &Detection| {
             let Label::Hand(side) = for_hands?.label(found) else { return None };
             let least = if on_wheel(&found.rect) == Some(true) { at_wheel } else { loose };
             (found.score > least).then_some((side, found.rect))
         };
-        let detected: Vec<_> = found[scene.view].iter().flatten().filter_map(as_hand).collect();
+        let detected: Vec<_> = scene.memory.body.hands.iter().filter_map(as_hand).collect();
         let hands = of_driver(&detected, scene.view, scene.driver.as_ref(), &scene.others).into_iter();
         scene.seen.hands = hands.map(|hand| Hand { on_wheel: on_wheel(&hand.rect), ..hand }).collect();
         if scene.driver.is_none() && !scene.seen.hands.is_empty() {

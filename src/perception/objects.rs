@@ -34,19 +34,26 @@ pub(super) fn find(model: &Model, scenes: &mut [Scene]) -> Result<()> {
     let regions = |scene: &Scene| {
         scene
             .head()
+            .filter(|_| scene.is_body_due)
             .map(|head| search_regions(&head, &scene.seen.hands))
             .into_iter()
             .flatten()
             .map(Scope::Near)
     };
+    scenes.iter_mut().filter(|scene| scene.is_body_due).for_each(|scene| scene.memory.body.objects = None);
     ask(network, scenes, regions, |scene, found| {
         let objects = suppress(found.concat(), MAX_OVERLAP).into_iter().filter_map(|found| {
             let Label::Object(kind) = network.label(&found) else { return None };
             let held = is_held(&found.rect, &scene.head()?, &scene.seen.hands);
             (found.score > min_score).then_some(Object { kind, rect: found.rect, score: found.score, held })
         });
-        (scene.seen.objects, scene.seen.searched) = (objects.collect(), true);
-    })
+        scene.memory.body.objects = Some(objects.collect());
+    })?;
+    for scene in scenes.iter_mut().filter(|scene| scene.head().is_some()) {
+        let objects = scene.memory.body.objects.clone();
+        (scene.seen.searched, scene.seen.objects) = (objects.is_some(), objects.unwrap_or_default());
+    }
+    Ok(())
 }
 
 fn off_the_wheel(hands: &[Hand]) -> impl Iterator<Item = &Hand> {

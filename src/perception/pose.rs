@@ -11,8 +11,21 @@ use crate::{Model, Result, View};
 const MIN_JOINTS: usize = 3;
 
 pub(super) fn estimate(model: &Model, scenes: &mut [Scene]) -> Result<()> {
+    look(model, scenes)?;
+    for scene in scenes {
+        if scene.is_body_due {
+            scene.memory.body.people.clone_from(&scene.bodies);
+        } else {
+            scene.bodies.clone_from(&scene.memory.body.people);
+        }
+    }
+    Ok(())
+}
+
+fn look(model: &Model, scenes: &mut [Scene]) -> Result<()> {
     if let Some(yolo) = model.network::<Detector>(Role::Pose) {
-        return ask(yolo, scenes, |_| [Scope::Whole], |scene, found| scene.bodies = Some(found.concat()));
+        let whole = |scene: &Scene| scene.is_body_due.then_some(Scope::Whole);
+        return ask(yolo, scenes, whole, |scene, found| scene.bodies = Some(found.concat()));
     }
     let Some(network) = model.network::<CabinPose>(Role::Pose) else { return Ok(()) };
     let keep = |scene: &mut Scene, poses: Vec<Pose>| {
@@ -22,6 +35,8 @@ pub(super) fn estimate(model: &Model, scenes: &mut [Scene]) -> Result<()> {
         let faces: Vec<_> =
             largest_faces(&scene.faces).take(MAX_PEOPLE).map(|face| Some(face.rect)).collect();
         if faces.is_empty() { vec![None] } else { faces }
+            .into_iter()
+            .take(MAX_PEOPLE * usize::from(scene.is_body_due))
     };
     ask(network, scenes, at_faces, keep)?;
 

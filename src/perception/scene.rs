@@ -1,11 +1,11 @@
 //! One camera's picture while the cues of a tick are measured in it, and how a cue asks its network.
 
-use super::Observation;
 use super::landmarks::FollowedFace;
 use super::occupants::Occupant;
 use super::orientation::Orientation;
 use super::seat::Seat;
 use super::second_opinion::{Look, Pace};
+use super::{Object, Observation};
 use crate::camera::Tick;
 use crate::frame::{Picture, Rect};
 use crate::networks::{Detection, Landmarks, OnCrops};
@@ -27,12 +27,33 @@ pub(super) struct Memory {
     /// The same for the large model, and its look until the scores are given out.
     pub consulted: Option<Tick>,
     pub look: Option<Look>,
+    pub body: Body,
+}
+
+/// What the networks for the body last found, which stands until they look again.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Body {
+    /// When that was, if it showed the driver alone.
+    pub settled: Option<Tick>,
+    pub people: Option<Vec<Detection>>,
+    pub hands: Vec<Detection>,
+    pub wheel: Option<Rect>,
+    pub objects: Option<Vec<Object>>,
 }
 
 impl Memory {
     pub(super) fn new(view: View, side_known: bool) -> Self {
         let (seat, orientation) = (Seat::new(view, side_known), Orientation::default());
-        Self { seat, face: None, orientation, searched: None, classified: None, consulted: None, look: None }
+        Self {
+            seat,
+            face: None,
+            orientation,
+            searched: None,
+            classified: None,
+            consulted: None,
+            look: None,
+            body: Body::default(),
+        }
     }
 }
 
@@ -46,6 +67,8 @@ pub(super) struct Scene<'a> {
     pub memory: &'a mut Memory,
     /// Whether the whole picture is searched for people. If not, `faces` is only the one that is followed.
     pub is_searched: bool,
+    /// Whether the body is looked at. If not, it is as the memory has it.
+    pub is_body_due: bool,
     /// The best first.
     pub faces: Vec<Detection>,
     /// The best first; `None` if they were not looked for.
@@ -68,6 +91,13 @@ impl Scene<'_> {
     pub(super) fn head(&self) -> Option<Rect> {
         self.driver.map(|driver| driver.head).or_else(|| Some(self.seen.hands.first()?.rect.squared(1.5)))
     }
+}
+
+/// Whether it is a slow cue's turn. Those of different `phase` take turns, so that no tick has them all.
+pub(super) fn is_turn(tick: Tick, last: Option<Tick>, period_s: f32, phase: usize) -> bool {
+    let period = ((period_s / Tick::SECONDS).round() as u64).max(1);
+    tick.0 % period == phase as u64 % period
+        || last.is_none_or(|last| tick.0.saturating_sub(last.0) >= period)
 }
 
 /// Takes the `crops` of every scene through a network together, and has each scene that wanted any `read` its own.

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::encoding::Encoding;
-use super::scene::{Memory, Scene};
+use super::scene::{Memory, Scene, is_turn};
 use super::second_opinion::Pace;
 use super::{JOINT_STEPS, Measure, Observation, Part, Presence, STEPS};
 use crate::camera::{Health, Lifeless, Pictures, Tick};
@@ -157,7 +157,9 @@ impl Perception {
             if readings[view].is_none() {
                 let pace = if is_still(view) { Pace::Still } else { *pace };
                 scenes.push(scene(view, (*tick, pace), picture, rig, config, memory));
-                encoders.push((encoding, *tick, picture));
+                let period_s = if is_still(view) { Tick::SECONDS } else { config.cameras.body_every_s };
+                let is_due = is_turn(*tick, encoding.last_tick(), period_s, view as usize + 1);
+                encoders.push((encoding, *tick, picture, is_due));
                 rest.push((health, is_still(view).then_some(still)));
             }
         }
@@ -197,8 +199,10 @@ fn scene<'a>(
         pace,
         picture,
         config,
-        memory,
         is_searched: true,
+        is_body_due: pace == Pace::Still
+            || is_turn(tick, memory.body.settled, config.cameras.body_every_s, view as usize),
+        memory,
         faces: Vec::new(),
         bodies: None,
         driver: None,
@@ -216,5 +220,10 @@ fn measure(model: &Model, depth: Part, scenes: &mut [Scene]) -> Result<()> {
     // The CPU gains nothing from a batch, so there no camera waits for another's step.
     let together = if model.device().is_cpu() { 1 } else { View::ALL.len() };
     scenes.par_chunks_mut(together).with_max_len(1).try_for_each(|scenes| take(STEPS, scenes))?;
+    for scene in scenes.iter_mut() {
+        let is_alone = scene.seen.driver == Presence::Present && scene.others.is_empty();
+        let looked = if scene.is_body_due { Some(scene.tick) } else { scene.memory.body.settled };
+        scene.memory.body.settled = looked.filter(|_| is_alone);
+    }
     take(JOINT_STEPS, scenes)
 }

@@ -32,7 +32,7 @@ pub struct Options {
     #[arg(long, global = true, default_value = "cpu")]
     device: DeviceName,
     /// What convolutions are worked out in; f16 is for GPUs [default: f32]
-    #[arg(long, global = true, value_parser = one_of(&[Precision::F32, Precision::F16]))]
+    #[arg(long, global = true, value_parser = one_of(&[Precision::F32, Precision::F16, Precision::Int8]))]
     pub precision: Option<Precision>,
     /// Threads for the networks [default: one per core]
     #[arg(long, global = true, value_name = "N")]

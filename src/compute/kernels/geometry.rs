@@ -94,6 +94,10 @@ impl Sweep {
         Ok(sweep)
     }
 
+    pub(super) fn with_channels(self, channels: usize) -> Self {
+        Self { channels, ..self }
+    }
+
     pub(super) fn input_pixels(&self) -> usize {
         self.batch * self.input.iter().product::<usize>()
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::buffer::{Aligned, LINE};
-use super::simd::{InstructionSet, Simd, Vectorized};
+use super::simd::{InstructionSet, Simd, Vectorized, Words};
 
 /// Rows in a tile of sums.
 pub(super) const TILE_ROWS: usize = 6;
@@ -13,6 +13,7 @@ pub(super) const TILE_ROWS: usize = 6;
 const MAX_TILE_VECTORS: usize = 4;
 /// The values of a run that are multiplied in one turn of the loop.
 const UNROLLED: usize = 4;
+pub(super) const FLOATS: u8 = Words::Floats as u8;
 
 /// A `depth` x `columns` matrix cut into panels one tile wide, each stored row by row.
 ///
@@ -21,7 +22,8 @@ pub(super) struct Panels {
     pub set: InstructionSet,
     pub depth: usize,
     pub columns: usize,
-    values: Aligned,
+    pub words: Words,
+    pub values: Aligned,
 }
 
 /// One panel of [`Panels`].
@@ -53,7 +55,11 @@ impl Panels {
             }
             None => values[..len].chunks_mut(depth * set.tile_width()).enumerate().for_each(fill_panel),
         }
-        Self { set, depth, columns, values }
+        Self { set, depth, columns, words: Words::Floats, values }
+    }
+
+    pub(super) fn padded_columns(&self) -> usize {
+        self.columns.next_multiple_of(self.set.lanes())
     }
 
     pub(super) fn count(&self) -> usize {
@@ -120,29 +126,62 @@ impl Tile {
     /// vectors that is at most `S::TILE_VECTORS`.
     #[inline(always)]
     pub(super) unsafe fn multiply<S: Simd>(&self, simd: S) {
+        self.multiply_words::<S, FLOATS>(simd);
+    }
+
+    /// The same for rows and weights of any words. The sums of integers are integers.
+    ///
+    /// # Safety
+    /// As for [`Tile::multiply`], and any integer `words` must be among `simd`'s.
+    #[inline(always)]
+    pub(super) unsafe fn multiply_as<S: Simd>(&self, simd: S, words: Words) {
+        macro_rules! among {
+            ($($kind:ident)*) => {
+                match words {
+                    $(Words::$kind if const { has::<S>(Words::$kind) } => self.multiply_words::<S, { Words::$kind as u8 }>(simd),)*
+                    _ => self.multiply_words::<S, FLOATS>(simd),
+                }
+            };
+        }
+        among!(Pairs FusedPairs Quads FusedQuads);
+    }
+
+    #[inline(always)]
+    fn multiply_words<S: Simd, const WORDS: u8>(&self, simd: S) {
         const { assert!(S::TILE_VECTORS <= MAX_TILE_VECTORS) };
         match self.rows_used {
-            ..=2 => self.with_rows::<S, 2>(simd),
-            3 | 4 => self.with_rows::<S, 4>(simd),
-            _ => self.with_rows::<S, TILE_ROWS>(simd),
+            ..=2 => self.with_rows::<S, 2, WORDS>(simd),
+            3 | 4 => self.with_rows::<S, 4, WORDS>(simd),
+            _ => self.with_rows::<S, TILE_ROWS, WORDS>(simd),
         }
     }
 
     #[inline(always)]
-    fn with_rows<S: Simd, const ROWS: usize>(&self, simd: S) {
+    fn with_rows<S: Simd, const ROWS: usize, const WORDS: u8>(&self, simd: S) {
         match self.width / S::LANES {
-            1 => simd.vectorize(Sized::<ROWS, 1>(self)),
-            3 if S::TILE_VECTORS > 2 => simd.vectorize(Sized::<ROWS, 3>(self)),
-            4 if S::TILE_VECTORS > 2 => simd.vectorize(Sized::<ROWS, 4>(self)),
-            _ => simd.vectorize(Sized::<ROWS, 2>(self)),
+            1 => simd.vectorize(Sized::<ROWS, 1, WORDS>(self)),
+            3 if S::TILE_VECTORS > 2 => simd.vectorize(Sized::<ROWS, 3, WORDS>(self)),
+            4 if S::TILE_VECTORS > 2 => simd.vectorize(Sized::<ROWS, 4, WORDS>(self)),
+            _ => simd.vectorize(Sized::<ROWS, 2, WORDS>(self)),
         }
     }
 }
 
-/// A tile whose size is a constant, so that its sums stay in registers.
-struct Sized<'a, const ROWS: usize, const VECTORS: usize>(&'a Tile);
+/// So that no tile is compiled for words that an instruction set never has.
+const fn has<S: Simd>(words: Words) -> bool {
+    let mut index = 0;
+    while index < S::WORDS.len() && S::WORDS[index] as u8 != words as u8 {
+        index += 1;
+    }
+    index < S::WORDS.len()
+}
 
-impl<const ROWS: usize, const VECTORS: usize> Vectorized for Sized<'_, ROWS, VECTORS> {
+/// A tile whose size is a constant, so that its sums stay in registers.
+struct Sized<'a, const ROWS: usize, const VECTORS: usize, const WORDS: u8>(&'a Tile);
+
+impl<const ROWS: usize, const VECTORS: usize, const WORDS: u8> Vectorized
+    for Sized<'_, ROWS, VECTORS, WORDS>
+{
     #[inline(always)]
     #[expect(clippy::needless_range_loop, reason = "constant indices are what gets unrolled")]
     fn run<S: Simd>(self, simd: S) {
@@ -157,7 +196,7 @@ impl<const ROWS: usize, const VECTORS: usize> Vectorized for Sized<'_, ROWS, VEC
                     }
                 }
             }
-            add_products(
+            add_products::<S, ROWS, VECTORS, WORDS>(
                 simd,
                 &mut sums,
                 std::array::from_fn(|row| rows[row]),
@@ -177,9 +216,9 @@ impl<const ROWS: usize, const VECTORS: usize> Vectorized for Sized<'_, ROWS, VEC
 /// Adds the products of some rows with `weights` to sums that are in registers.
 ///
 /// # Safety
-/// The pointers must be valid as those of a [`Tile`] are.
+/// The pointers must be valid as those of a [`Tile`] are, and any integer `WORDS` among `simd`'s.
 #[inline(always)]
-pub(super) unsafe fn add_products<S: Simd, const ROWS: usize, const VECTORS: usize>(
+pub(super) unsafe fn add_products<S: Simd, const ROWS: usize, const VECTORS: usize, const WORDS: u8>(
     simd: S,
     sums: &mut [[S::Vector; VECTORS]; ROWS],
     rows: [*const f32; ROWS],
@@ -198,7 +237,12 @@ pub(super) unsafe fn add_products<S: Simd, const ROWS: usize, const VECTORS: usi
                 // SAFETY: the caller vouches for the rows.
                 let left = simd.splat(unsafe { *rows[row].add($offset) });
                 for vector in 0..VECTORS {
-                    sums[row][vector] = simd.mul_add(left, right[vector], sums[row][vector]);
+                    sums[row][vector] = if WORDS == FLOATS {
+                        simd.mul_add(left, right[vector], sums[row][vector])
+                    } else {
+                        // SAFETY: the caller vouches for the words.
+                        unsafe { simd.add_dots::<WORDS>(sums[row][vector], left, right[vector]) }
+                    };
                 }
             }
             if let Some(line) = &mut upcoming {

@@ -18,11 +18,14 @@ pub enum Precision {
     F32,
     /// 16 bits, for GPUs. A CPU can do it too, but much more slowly than f32.
     F16,
+    /// On the CPU, the products of the larger convolutions are of 8-bit integers, or of 16-bit ones in
+    /// Winograd's method. Everything else, training included, is as in [`Precision::F32`].
+    Int8,
 }
 
 impl Precision {
     pub(crate) fn dtype(self) -> DType {
-        [DType::F32, DType::F16][self as usize]
+        if self == Self::F16 { DType::F16 } else { DType::F32 }
     }
 
     /// A product of two f32 tensors, worked out in this precision, that passes gradients to both.
@@ -31,7 +34,7 @@ impl Precision {
         [left, right]: [&Tensor; 2],
         multiply: impl FnOnce(&Tensor, &Tensor) -> Result<Tensor>,
     ) -> Result<Tensor> {
-        if self == Self::F32 {
+        if self != Self::F16 {
             return multiply(left, right);
         }
         let narrow = |x| with_gradient_times(x, GRADIENT_SCALE.recip())?.to_dtype(self.dtype());
@@ -41,7 +44,7 @@ impl Precision {
 
 impl fmt::Display for Precision {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.dtype().as_str())
+        f.pad(["f32", "f16", "int8"][*self as usize])
     }
 }
 

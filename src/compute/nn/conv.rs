@@ -160,7 +160,8 @@ impl Conv {
     pub fn frozen(spec: ConvSpec, weights: Option<ConvWeights>, precision: Precision) -> Result<Self> {
         let Some(ConvWeights { weight, bias }) = weights else { return Ok(Self(State::Unloaded)) };
         let (weight, bias) = (weight.to_dtype(precision.dtype())?, bias.to_dtype(precision.dtype())?);
-        Ok(Self(State::Frozen(PackedConv::new(&weight, &bias, spec.geometry, spec.groups, spec.fusion)?)))
+        let conv = PackedConv::new(&weight, &bias, spec.geometry, spec.groups, spec.fusion)?;
+        Ok(Self(State::Frozen(if precision == Precision::Int8 { conv.narrowed() } else { conv })))
     }
 
     /// Reads `weight`, `bias`, and the `slope` of each channel's PReLU. It is for inference only.

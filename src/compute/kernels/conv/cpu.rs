@@ -5,13 +5,13 @@ use std::sync::OnceLock;
 use candle_core::{CpuStorage, Shape};
 
 use super::epilogue::{Epilogue, look_ahead};
-use super::winograd::{self, phases};
-use super::{Filter, Fusion, Groups, depthwise, direct, pointwise, rowwise};
+use super::winograd::{self, halves, phases};
+use super::{Filter, Fusion, Groups, depthwise, direct, narrow, pointwise, rowwise};
 use crate::kernels::buffer::{Aligned, Filled, Output};
 use crate::kernels::geometry::{Geometry, Sweep};
 use crate::kernels::matmul::Panels;
 use crate::kernels::profile::timed;
-use crate::kernels::simd::{InstructionSet, MAX_LANES};
+use crate::kernels::simd::{InstructionSet, Integers, MAX_LANES, Words};
 
 /// Weights and bias, laid out for one instruction set.
 pub(super) struct Kernel {
@@ -28,6 +28,11 @@ enum Weights {
         direct: Panels,
         winograd: OnceLock<Panels>,
     },
+    /// With the floats that Winograd's are made from, if the window suits it.
+    Narrow {
+        direct: Box<narrow::Weights>,
+        winograd: Option<Box<(Panels, OnceLock<narrow::Weights>)>>,
+    },
     Depthwise(depthwise::Weights),
 }
 
@@ -42,6 +47,12 @@ pub(super) enum Algorithm<'a> {
     },
     Rowwise(&'a Panels),
     Direct(&'a Panels),
+    NarrowDirect(&'a narrow::Weights),
+    NarrowWinograd {
+        direct: &'a Panels,
+        transformed: &'a OnceLock<narrow::Weights>,
+        words: Words,
+    },
 }
 
 impl Kernel {
@@ -54,6 +65,23 @@ impl Kernel {
             Groups::Depthwise => Weights::Depthwise(depthwise::Weights::new(set, filter, weight)),
         };
         Self { outputs: filter.outputs, bias: padded(bias, filter.outputs), slopes: None, weights }
+    }
+
+    /// Takes integers for the products, if that is faster.
+    pub(super) fn narrowed(self, filter: &Filter) -> Self {
+        let Weights::Dense { direct: floats, .. } = &self.weights else { return self };
+        let suits_winograd = matches!(filter.geometry.kernel, [_, 3, 3]) && filter.geometry.stride == [1; 3];
+        let Integers { bytes, halves } = floats.set.integers();
+        // Without a product of four bytes, Winograd's floats beat direct integers.
+        if !narrow::pays(filter) || (suits_winograd && halves.is_none() && bytes != Words::FusedQuads) {
+            return self;
+        }
+        let direct = Box::new(narrow::Weights::bytes(floats));
+        let winograd = match self.weights {
+            Weights::Dense { direct, .. } if suits_winograd => Some(Box::new((direct, OnceLock::new()))),
+            _ => None,
+        };
+        Self { weights: Weights::Narrow { direct, winograd }, ..self }
     }
 
     pub(super) fn set_slopes(&mut self, slopes: &[f32]) {
@@ -138,6 +166,13 @@ impl Call<'_> {
                 }
                 (Algorithm::Rowwise(weights), [input]) => rowwise::convolve(weights, sweep, input, epilogue),
                 (Algorithm::Direct(weights), [input]) => direct::convolve(weights, sweep, input, epilogue),
+                (Algorithm::NarrowDirect(weights), _) => {
+                    direct::convolve_narrow(weights, sweep, parts, epilogue)
+                }
+                (Algorithm::NarrowWinograd { direct, transformed, words }, [input]) => {
+                    let weights = once(transformed, || halves::weights(direct, sweep, words));
+                    winograd::convolve_narrow(weights, sweep, input, epilogue);
+                }
                 _ => unreachable!("only a dense pointwise convolution is given several parts"),
             }
         }
@@ -147,6 +182,19 @@ impl Call<'_> {
         let phases = phases::sweep(&self.sweep);
         match &self.kernel.weights {
             Weights::Depthwise(weights) => Algorithm::Depthwise(weights),
+            Weights::Narrow { winograd: Some(both), direct: bytes } => {
+                let (direct, transformed) = &**both;
+                match direct
+                    .set
+                    .integers()
+                    .halves
+                    .filter(|_| winograd::pays(&self.sweep, self.kernel.outputs))
+                {
+                    Some(words) => Algorithm::NarrowWinograd { direct, transformed, words },
+                    None => Algorithm::NarrowDirect(bytes),
+                }
+            }
+            Weights::Narrow { direct, .. } => Algorithm::NarrowDirect(direct),
             Weights::Dense { direct, .. } if self.sweep.geometry == Geometry::POINT => {
                 Algorithm::Pointwise(direct)
             }
@@ -167,13 +215,15 @@ impl Call<'_> {
             Algorithm::Winograd { .. } => ("winograd", self.sweep.channels),
             Algorithm::Rowwise(_) => ("rowwise", self.sweep.channels),
             Algorithm::Direct(_) => ("direct", self.sweep.channels),
+            Algorithm::NarrowDirect(_) => ("8-bit direct", self.sweep.channels),
+            Algorithm::NarrowWinograd { .. } => ("16-bit winograd", self.sweep.channels),
         };
         self.sweep.describe(name, inputs, self.kernel.outputs)
     }
 }
 
 /// Not `get_or_init`: a rayon thread that waits inside that can steal a job that enters it again.
-fn once(cell: &OnceLock<Panels>, make: impl FnOnce() -> Panels) -> &Panels {
+fn once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> T) -> &T {
     cell.get().unwrap_or_else(|| {
         let panels = make();
         cell.get_or_init(|| panels)

@@ -3,9 +3,9 @@
 //! Channels last, one row of a window is one run of values, even with three channels. So stems
 //! and strided layers take this path alike.
 
-use super::Filter;
 use super::epilogue::Epilogue;
 use super::padding::Padded;
+use super::{Filter, narrow};
 use crate::kernels::buffer::Scratch;
 use crate::kernels::geometry::Sweep;
 use crate::kernels::matmul::{Panels, Runs, TILE_ROWS, Tile, share_of_upcoming};
@@ -35,15 +35,22 @@ pub(super) fn pack(set: InstructionSet, filter: &Filter, weight: &[f32]) -> Pane
 /// # Safety
 /// `weights`, `input` and the epilogue must all have the sizes that `sweep` implies.
 pub(super) unsafe fn convolve(weights: &Panels, sweep: &Sweep, input: &[f32], epilogue: Epilogue) {
-    let tasks = Direct {
-        weights,
-        sweep,
-        input: &Padded::new(input, sweep),
-        epilogue,
-        group_pixels: weights.rows_per_task(sweep.output_pixels(), MAX_TILES),
-        panel_by_panel: weights.depth * weights.columns > input.len(),
-    };
-    run_all(weights.set, &tasks);
+    run_all(weights.set, &Direct::new(weights, sweep, &Padded::new(input, sweep), epilogue));
+}
+
+/// The same in integers, for the `parts` of a [`Call`](super::cpu::Call).
+///
+/// # Safety
+/// As for [`convolve`].
+pub(super) unsafe fn convolve_narrow(
+    weights: &narrow::Weights,
+    sweep: &Sweep,
+    parts: &[&[f32]],
+    epilogue: Epilogue,
+) {
+    let input = &narrow::Input::new(parts, sweep, &weights.panels);
+    let tasks = Direct::new(&weights.panels, &input.sweep, &input.padded, epilogue);
+    run_all(weights.panels.set, &Direct { narrow: Some((weights, input)), ..tasks });
 }
 
 /// A task multiplies one group of pixels by one panel.
@@ -55,6 +62,8 @@ struct Direct<'a> {
     group_pixels: usize,
     /// Whether tasks are ordered to read the weights from memory once, rather than the input.
     panel_by_panel: bool,
+    /// What the sums stand for, if they are integers.
+    narrow: Option<(&'a narrow::Weights, &'a narrow::Input)>,
 }
 
 /// The windows of one tile's pixels.
@@ -66,7 +75,13 @@ struct Windows {
     end_tap: usize,
 }
 
-impl Direct<'_> {
+impl<'a> Direct<'a> {
+    fn new(weights: &'a Panels, sweep: &'a Sweep, input: &'a Padded, epilogue: Epilogue<'a>) -> Self {
+        let group_pixels = weights.rows_per_task(sweep.output_pixels(), MAX_TILES);
+        let panel_by_panel = weights.depth * weights.columns > sweep.input_pixels() * sweep.channels;
+        Self { weights, sweep, input, epilogue, group_pixels, panel_by_panel, narrow: None }
+    }
+
     fn groups(&self) -> usize {
         self.sweep.output_pixels().div_ceil(self.group_pixels)
     }
@@ -79,7 +94,10 @@ impl Direct<'_> {
         while pixel < pixels {
             let (row, x) =
                 (self.sweep.output_row((first_pixel + pixel) / width), (first_pixel + pixel) % width);
-            let (mut corner, taps) = (self.input.corner(row, x), self.sweep.taps_inside(0, row[1]));
+            // Narrow padding stands for zero only once it has been summed with the rest.
+            let all = self.narrow.map(|_| 0..self.sweep.geometry.kernel[0]);
+            let (mut corner, taps) =
+                (self.input.corner(row, x), all.unwrap_or(self.sweep.taps_inside(0, row[1])));
             let end = pixels.min(pixel + width - x);
             for (index, tile) in
                 tiles.iter_mut().enumerate().take(end.div_ceil(TILE_ROWS)).skip(pixel / TILE_ROWS)
@@ -152,12 +170,17 @@ impl Tasks for Direct<'_> {
                     };
                     // SAFETY: every window lies inside the padded input, the panel has a row for
                     // each of its values, and the scratch holds whole tiles.
-                    unsafe { tile.multiply(simd) };
+                    unsafe { tile.multiply_as(simd, self.weights.words) };
                     if tap + 1 == windows.end_tap && first_run + runs.count == height {
                         let first = first_pixel + index * TILE_ROWS;
                         let finished = first..first + tile.rows_used.min(TILE_ROWS);
                         // SAFETY: these sums are whole, and are this task's part of the output.
-                        unsafe { self.epilogue.store_panel(simd, tile.sums, finished, &panel) };
+                        unsafe {
+                            if let Some(narrow) = self.narrow {
+                                narrow::widen(simd, narrow, tile.sums, finished.clone(), &panel);
+                            }
+                            self.epilogue.store_panel(simd, tile.sums, finished, &panel);
+                        }
                     }
                 }
             }

@@ -9,6 +9,7 @@ mod depthwise;
 mod direct;
 mod epilogue;
 mod gradient;
+mod narrow;
 mod padding;
 mod passes;
 mod pointwise;
@@ -142,6 +143,15 @@ impl PackedConv {
             },
         };
         Ok(Self { filter, fusion, backend })
+    }
+
+    /// The same with its products in integers, on the CPU and where that is faster.
+    #[must_use]
+    pub fn narrowed(self) -> Self {
+        match self.backend {
+            Backend::Cpu(kernel) => Self { backend: Backend::Cpu(kernel.narrowed(&self.filter)), ..self },
+            Backend::Tensors { .. } => self,
+        }
     }
 
     /// The same followed by a PReLU, with a slope for each output channel.

@@ -19,15 +19,24 @@ pub(super) struct Padded<'a> {
 
 impl<'a> Padded<'a> {
     pub(super) fn new(input: &'a [f32], sweep: &Sweep) -> Self {
+        if sweep.geometry.padding == [0; 3] {
+            return Self::of(input, None, sweep);
+        }
+        let mut copy = Scratch::new(sweep.batch * sweep.padded().iter().product::<usize>() * sweep.channels);
+        write_padded(input, sweep, &mut copy);
+        Self::written(copy, sweep)
+    }
+
+    /// From values that have their padding already.
+    pub(super) fn written(values: Scratch, sweep: &Sweep) -> Self {
+        Self::of(&[], Some(values), sweep)
+    }
+
+    fn of(input: &'a [f32], copy: Option<Scratch>, sweep: &Sweep) -> Self {
         let [frames, height, width] = sweep.padded();
         let row = width * sweep.channels;
         let strides = [frames * height * row, height * row, row, sweep.channels];
         let [t, y, x] = sweep.geometry.stride;
-        let copy = (sweep.geometry.padding != [0; 3]).then(|| {
-            let mut copy = Scratch::new(sweep.batch * strides[0]);
-            write_padded(input, sweep, &mut copy);
-            copy
-        });
         Self {
             input,
             copy,
@@ -48,18 +57,23 @@ impl<'a> Padded<'a> {
     }
 }
 
-fn write_padded(input: &[f32], sweep: &Sweep, padded: &mut [f32]) {
-    let ([frames, height, width], padding) = (sweep.padded(), sweep.geometry.padding);
-    let (row_len, margin) = (width * sweep.channels, padding[2] * sweep.channels);
+/// Which of the input's rows is the `index`th of the padded input; `None` if that is all padding.
+#[inline(always)]
+pub(super) fn source_row(sweep: &Sweep, index: usize) -> Option<usize> {
+    let ([frames, height, _], padding) = (sweep.padded(), sweep.geometry.padding);
     let inside = |axis: usize, position: usize| {
         position.checked_sub(padding[axis]).filter(|&at| at < sweep.input[axis])
     };
+    let (t, y) = (inside(0, index / height % frames)?, inside(1, index % height)?);
+    Some((index / height / frames * sweep.input[0] + t) * sweep.input[1] + y)
+}
+
+fn write_padded(input: &[f32], sweep: &Sweep, padded: &mut [f32]) {
+    let (row_len, margin) = (sweep.padded()[2] * sweep.channels, sweep.geometry.padding[2] * sweep.channels);
     let rows = padded.par_chunks_mut(row_len).with_min_len(VALUES_PER_JOB.div_ceil(row_len));
     rows.enumerate().for_each(|(index, row)| {
-        let (Some(t), Some(y)) = (inside(0, index / height % frames), inside(1, index % height)) else {
-            return row.fill(0.0);
-        };
-        let start = sweep.input_row_start(index / height / frames, t, y) * sweep.channels;
+        let Some(source) = source_row(sweep, index) else { return row.fill(0.0) };
+        let start = source * (row_len - 2 * margin);
         row[..margin].fill(0.0);
         row[margin..row_len - margin].copy_from_slice(&input[start..][..row_len - 2 * margin]);
         row[row_len - margin..].fill(0.0);

@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::epilogue::{Epilogue, specialised};
-use crate::kernels::matmul::{Panel, Runs, TILE_ROWS, add_products, share_of_upcoming};
+use crate::kernels::matmul::{FLOATS, Panel, Runs, TILE_ROWS, add_products, share_of_upcoming};
 use crate::kernels::simd::{Simd, Vectorized};
 
 /// Some of the values of each window.
@@ -72,7 +72,16 @@ impl<const VECTORS: usize> Wide<'_, VECTORS> {
             let upcoming = (VECTORS == S::TILE_VECTORS)
                 .then(|| share_of_upcoming(weights.wrapping_add(panel.values.len()), depth, width, tile));
             // SAFETY: only `Strip::multiply` gets here, and its caller vouches for every pointer.
-            unsafe { add_products(simd, &mut sums, rows, Runs { step: 1, ..runs }, weights, upcoming) };
+            unsafe {
+                add_products::<S, ROWS, VECTORS, FLOATS>(
+                    simd,
+                    &mut sums,
+                    rows,
+                    Runs { step: 1, ..runs },
+                    weights,
+                    upcoming,
+                )
+            };
             weights = weights.wrapping_add(depth * width);
         }
         sums

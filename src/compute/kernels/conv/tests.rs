@@ -199,6 +199,77 @@ proptest! {
     }
 }
 
+/// The size of the difference, over that of what was expected.
+fn relative_error(actual: &Tensor, expected: &Tensor) -> f32 {
+    let size = |tensor: &Tensor| flat(tensor).iter().map(|value| value * value).sum::<f32>().sqrt();
+    size(&(actual - expected).unwrap()) / size(expected)
+}
+
+impl Problem {
+    fn packed(&self, set: Option<InstructionSet>, weight: &Tensor) -> PackedConv {
+        let bias = Tensor::zeros(self.outputs, weight.dtype(), weight.device()).unwrap();
+        PackedConv::with_instructions(set, weight, &bias, self.geometry, self.groups, Fusion::default())
+            .unwrap()
+    }
+}
+
+/// Wide enough to be narrowed.
+fn narrow_problem() -> impl Strategy<Value = Problem> {
+    let pointwise =
+        any_window(Groups::Dense).prop_map(|problem| Problem { geometry: Geometry::POINT, ..problem });
+    prop_oneof![any_window(Groups::Dense), winograd_window(), pointwise].prop_map(|mut problem| {
+        let least = if problem.geometry == Geometry::POINT { 96 } else { 16 };
+        problem.input[4] = least + problem.input[4] / 8 * 4;
+        Problem { outputs: 64 + problem.outputs / 2, ..problem }
+    })
+}
+
+proptest! {
+    #![proptest_config(seeded(30))]
+
+    #[test]
+    fn integers_are_within_their_rounding_of_floats_whatever_the_range_or_the_batch(
+        problem in narrow_problem(),
+        (gain, shift) in (prop::sample::select(vec![1e-6, 1.0, 1e6]), -1.5..1.5),
+    ) {
+        let input = noise(&problem.input, 4).affine(gain, gain * shift).unwrap();
+        let expected = problem.packed(None, &problem.weight()).forward(&input, None).unwrap();
+        for set in InstructionSet::available() {
+            let conv = problem.packed(Some(set), &problem.weight()).narrowed();
+            let actual = conv.forward(&input, None).unwrap();
+            let error = relative_error(&actual, &expected);
+            prop_assert!(error < 0.012, "{set}: {error}");
+            // A neighbour in the batch with far larger values costs a sample none of its levels.
+            let batch = Tensor::cat(&[&input, &(&input * 1000.0).unwrap()], 0).unwrap();
+            let first = conv.forward(&batch, None).unwrap().narrow(0, 0, problem.input[0]).unwrap();
+            prop_assert!(relative_error(&first, &expected) < 0.012, "{set}");
+        }
+    }
+}
+
+#[test]
+fn integers_neither_overflow_nor_hide_a_nan_and_join_parts() {
+    for geometry in [Geometry::POINT, Geometry::square(3, 2), Geometry::centred([3; 3], [1; 3])] {
+        let problem = Problem { geometry, groups: Groups::Dense, input: [1, 3, 8, 8, 128], outputs: 64 };
+        let weight = problem.weight().ones_like().unwrap();
+        // These signs give a corner of Winograd's points its whole gain.
+        let sign = |at: usize| if at % 4 == 1 { -1f32 } else { 1.0 };
+        let mut values: Vec<_> = (0..3 * 64 * 128).map(|at| sign(at / 128) * sign(at / 1024)).collect();
+        let tensor = |values: &[f32]| Tensor::from_slice(values, &problem.input, weight.device()).unwrap();
+        let input = tensor(&values);
+        values[1000] = f32::NAN;
+        let expected = problem.packed(None, &weight).forward(&input, None).unwrap();
+        for set in InstructionSet::available() {
+            let conv = problem.packed(Some(set), &weight).narrowed();
+            let actual = conv.forward(&input, None).unwrap();
+            assert!(relative_error(&actual, &expected) < 0.012, "{set} {geometry:?}");
+            let parts = [(0, 37), (37, 91)].map(|(start, len)| input.narrow(4, start, len).unwrap());
+            assert_close(&conv.forward_joined(&parts).unwrap(), &actual, 0.0);
+            assert!(flat(&conv.forward(&tensor(&values), None).unwrap()).iter().any(|value| value.is_nan()));
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(seeded(40))]
 

@@ -8,10 +8,13 @@
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod portable;
+mod words;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
 use std::fmt;
+
+pub(super) use self::words::{Integers, Words};
 
 /// Code to compile once for each instruction set.
 pub(super) trait Vectorized {
@@ -24,7 +27,17 @@ pub(super) trait Simd: Copy {
     /// How many vectors wide a tile of sums can be and still stay in registers.
     const TILE_VECTORS: usize;
 
+    /// The integer [`Words`] that any processor of this family multiplies.
+    const WORDS: &[Words];
+    /// The least that an input's byte can be. x86 multiplies unsigned bytes by signed ones.
+    const LOWEST_BYTE: f32 = 0.0;
+
     fn vectorize(self, code: impl Vectorized);
+
+    /// Those of [`Simd::WORDS`] that suit this processor.
+    fn integers(self) -> Integers {
+        Integers { bytes: Words::Pairs, halves: Some(Words::Pairs) }
+    }
 
     fn splat(self, value: f32) -> Self::Vector;
     fn add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
@@ -37,6 +50,64 @@ pub(super) trait Simd: Copy {
     fn mul_add(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector;
     /// Moves each lane's lowest bits into the place of its exponent.
     fn shift_to_exponent(self, a: Self::Vector) -> Self::Vector;
+
+    /// The nearest 32-bit integers.
+    fn to_integers(self, a: Self::Vector) -> Self::Vector;
+    fn to_floats(self, integers: Self::Vector) -> Self::Vector;
+
+    /// Adds to each lane's integer the products of that lane's words.
+    ///
+    /// # Safety
+    /// `WORDS` must be one of [`Simd::integers`].
+    unsafe fn add_dots<const WORDS: u8>(
+        self,
+        sums: Self::Vector,
+        left: Self::Vector,
+        right: Self::Vector,
+    ) -> Self::Vector;
+
+    /// Stores integers that fit in 16 bits.
+    ///
+    /// # Safety
+    /// `to` must be writable for `2 * LANES` bytes.
+    #[inline(always)]
+    unsafe fn store_halves(self, to: *mut u8, integers: Self::Vector) {
+        for (index, lane) in self.lanes(integers)[..Self::LANES].iter().enumerate() {
+            // SAFETY: the caller vouches for the memory.
+            unsafe { to.cast::<u16>().add(index).write_unaligned(lane.to_bits() as u16) };
+        }
+    }
+
+    /// Stores the low 8 bits of each integer.
+    ///
+    /// # Safety
+    /// `to` must be writable for `LANES` bytes.
+    #[inline(always)]
+    unsafe fn store_bytes(self, to: *mut u8, integers: Self::Vector) {
+        for (index, lane) in self.lanes(integers)[..Self::LANES].iter().enumerate() {
+            // SAFETY: the caller vouches for the memory.
+            unsafe { to.add(index).write(lane.to_bits() as u8) };
+        }
+    }
+
+    /// The lanes, and then zeros.
+    #[inline(always)]
+    fn lanes(self, a: Self::Vector) -> [f32; MAX_LANES] {
+        let mut lanes = [0.0; MAX_LANES];
+        // SAFETY: `lanes` holds a whole vector.
+        unsafe { self.store(lanes.as_mut_ptr(), a) };
+        lanes
+    }
+
+    #[inline(always)]
+    fn largest(self, a: Self::Vector) -> f32 {
+        by_halves::<Self>(self.lanes(a), |a, b| if a > b { a } else { b })
+    }
+
+    #[inline(always)]
+    fn total(self, a: Self::Vector) -> f32 {
+        by_halves::<Self>(self.lanes(a), |a, b| a + b)
+    }
 
     /// Asks for a cache line ahead of its use. Any address is allowed.
     #[inline(always)]
@@ -114,6 +185,17 @@ pub(super) trait Simd: Copy {
 
 pub(super) const MAX_LANES: usize = 16;
 
+/// Folds a vector's lanes in the order that compiles to shuffles.
+#[inline(always)]
+fn by_halves<S: Simd>(mut lanes: [f32; MAX_LANES], fold: impl Fn(f32, f32) -> f32) -> f32 {
+    for half in [8, 4, 2, 1] {
+        for lane in 0..half * usize::from(half < S::LANES) {
+            lanes[lane] = fold(lanes[lane], lanes[lane + half]);
+        }
+    }
+    lanes[0]
+}
+
 /// A set of vector instructions that this CPU is known to have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct InstructionSet(Detected);
@@ -148,11 +230,15 @@ impl InstructionSet {
     pub fn available() -> impl Iterator<Item = Self> {
         [
             #[cfg(target_arch = "x86_64")]
-            x86::Avx512::detect().map(Detected::Avx512),
+            x86::Avx512::detect(true).map(Detected::Avx512),
+            #[cfg(target_arch = "x86_64")]
+            x86::Avx512::detect(false).map(Detected::Avx512),
             #[cfg(target_arch = "x86_64")]
             x86::Avx2::detect().map(Detected::Avx2),
             #[cfg(target_arch = "aarch64")]
-            neon::Neon::detect().map(Detected::Neon),
+            neon::Neon::detect(true).map(Detected::Neon),
+            #[cfg(target_arch = "aarch64")]
+            neon::Neon::detect(false).map(Detected::Neon),
             Some(Detected::Portable(portable::Portable)),
         ]
         .into_iter()
@@ -174,14 +260,22 @@ impl InstructionSet {
         with_simd!(self, simd => sizes(simd).0)
     }
 
+    pub(super) fn integers(self) -> Integers {
+        with_simd!(self, simd => simd.integers())
+    }
+
+    pub(super) fn lowest_byte(self) -> f32 {
+        with_simd!(self, simd => sizes(simd).2)
+    }
+
     /// The width of a tile of sums, in values.
     pub(super) fn tile_width(self) -> usize {
         with_simd!(self, simd => sizes(simd).1)
     }
 }
 
-fn sizes<S: Simd>(_: S) -> (usize, usize) {
-    (S::LANES, S::LANES * S::TILE_VECTORS)
+fn sizes<S: Simd>(_: S) -> (usize, usize, f32) {
+    (S::LANES, S::LANES * S::TILE_VECTORS, S::LOWEST_BYTE)
 }
 
 impl fmt::Display for InstructionSet {

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use super::{Simd, Vectorized};
+use super::{Simd, Vectorized, Words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Portable;
@@ -23,6 +23,7 @@ impl Simd for Portable {
     type Vector = [f32; 4];
     const LANES: usize = 4;
     const TILE_VECTORS: usize = 2;
+    const WORDS: &[Words] = &[Words::Pairs];
 
     #[inline(never)]
     fn vectorize(self, code: impl Vectorized) {
@@ -38,6 +39,18 @@ impl Simd for Portable {
         max(a, b) => if a > b { a } else { b };
         mul_add(a, b, c) => a * b + c;
         shift_to_exponent(a) => f32::from_bits(a.to_bits() << 23);
+        to_integers(a) => f32::from_bits(a.round_ties_even() as i32 as u32);
+        to_floats(a) => a.to_bits() as i32 as f32;
+    }
+
+    #[inline(always)]
+    unsafe fn add_dots<const WORDS: u8>(self, sums: [f32; 4], left: [f32; 4], right: [f32; 4]) -> [f32; 4] {
+        from_fn(|lane| {
+            let [sum, left, right] = [sums, left, right].map(|words| words[lane].to_bits() as i32);
+            let (low, high) =
+                (i32::from(left as i16) * i32::from(right as i16), (left >> 16) * (right >> 16));
+            f32::from_bits(sum.wrapping_add(low).wrapping_add(high) as u32)
+        })
     }
 
     #[inline(always)]

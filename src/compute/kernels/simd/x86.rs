@@ -1,18 +1,46 @@
 //! AVX-512 and AVX2.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 
-use super::{Simd, Vectorized, arithmetic};
+use super::{Integers, Simd, Vectorized, Words, arithmetic};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Avx512(());
+pub(super) struct Avx512 {
+    vnni: bool,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Avx2(());
 
 impl Avx512 {
-    pub(super) fn detect() -> Option<Self> {
-        is_x86_feature_detected!("avx512f").then_some(Self(()))
+    pub(super) fn detect(vnni: bool) -> Option<Self> {
+        let has_all =
+            is_x86_feature_detected!("avx512bw") && (!vnni || is_x86_feature_detected!("avx512vnni"));
+        has_all.then_some(Self { vnni })
+    }
+
+    /// In assembly, so that the kernels need not be compiled a second time for VNNI.
+    ///
+    /// # Safety
+    /// The processor must have VNNI.
+    #[inline]
+    #[target_feature(enable = "avx512bw")]
+    unsafe fn add_fused<const WORDS: u8>(mut sums: __m512, left: __m512, right: __m512) -> __m512 {
+        macro_rules! with {
+            ($instruction:literal) => {
+                // SAFETY: the caller vouches for the instruction, which touches only its registers.
+                unsafe {
+                    asm!($instruction, inout(zmm_reg) sums, in(zmm_reg) left, in(zmm_reg) right, options(pure, nomem, nostack, preserves_flags))
+                }
+            };
+        }
+        if WORDS == Words::FusedQuads as u8 {
+            with!("vpdpbusd {}, {}, {}")
+        } else {
+            with!("vpdpwssd {}, {}, {}")
+        }
+        sums
     }
 
     #[inline(always)]
@@ -38,7 +66,7 @@ impl Avx2 {
 
 impl std::fmt::Debug for Avx512 {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("AVX-512")
+        f.write_str(if self.vnni { "AVX-512 VNNI" } else { "AVX-512" })
     }
 }
 
@@ -52,10 +80,17 @@ impl Simd for Avx512 {
     type Vector = __m512;
     const LANES: usize = 16;
     const TILE_VECTORS: usize = 4;
+    const WORDS: &[Words] = &[Words::Pairs, Words::FusedPairs, Words::FusedQuads];
+
+    fn integers(self) -> Integers {
+        let [bytes, halves] =
+            if self.vnni { [Words::FusedQuads, Words::FusedPairs] } else { [Words::Pairs; 2] };
+        Integers { bytes, halves: Some(halves) }
+    }
 
     #[inline(always)]
     fn vectorize(self, code: impl Vectorized) {
-        #[target_feature(enable = "avx512f")]
+        #[target_feature(enable = "avx512bw")]
         fn run(simd: Avx512, code: impl Vectorized) {
             code.run(simd);
         }
@@ -72,6 +107,44 @@ impl Simd for Avx512 {
         max(a, b) => _mm512_max_ps(a, b);
         mul_add(a, b, c) => _mm512_fmadd_ps(a, b, c);
         shift_to_exponent(a) => _mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(a)));
+        to_integers(a) => _mm512_castsi512_ps(_mm512_cvtps_epi32(a));
+        to_floats(a) => _mm512_cvtepi32_ps(_mm512_castps_si512(a));
+    }
+
+    #[inline(always)]
+    unsafe fn add_dots<const WORDS: u8>(self, sums: __m512, left: __m512, right: __m512) -> __m512 {
+        // SAFETY: `self` proves AVX-512, and the caller vouches for VNNI.
+        unsafe {
+            if WORDS != Words::Pairs as u8 {
+                return Self::add_fused::<WORDS>(sums, left, right);
+            }
+            let dots = _mm512_madd_epi16(_mm512_castps_si512(left), _mm512_castps_si512(right));
+            _mm512_castsi512_ps(_mm512_add_epi32(_mm512_castps_si512(sums), dots))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store_halves(self, to: *mut u8, integers: __m512) {
+        // SAFETY: the caller vouches for the memory.
+        unsafe { _mm256_storeu_si256(to.cast(), _mm512_cvtepi32_epi16(_mm512_castps_si512(integers))) }
+    }
+
+    #[inline(always)]
+    unsafe fn store_bytes(self, to: *mut u8, integers: __m512) {
+        // SAFETY: the caller vouches for the memory.
+        unsafe { _mm_storeu_si128(to.cast(), _mm512_cvtepi32_epi8(_mm512_castps_si512(integers))) }
+    }
+
+    #[inline(always)]
+    fn largest(self, a: __m512) -> f32 {
+        // SAFETY: `self` proves AVX-512.
+        unsafe { _mm512_reduce_max_ps(a) }
+    }
+
+    #[inline(always)]
+    fn total(self, a: __m512) -> f32 {
+        // SAFETY: `self` proves AVX-512.
+        unsafe { _mm512_reduce_add_ps(a) }
     }
 
     #[inline(always)]
@@ -115,6 +188,8 @@ impl Simd for Avx2 {
     type Vector = __m256;
     const LANES: usize = 8;
     const TILE_VECTORS: usize = 2;
+    // Its products of bytes saturate, and take as many instructions as those of pairs.
+    const WORDS: &[Words] = &[Words::Pairs];
 
     #[inline(always)]
     fn vectorize(self, code: impl Vectorized) {
@@ -135,6 +210,28 @@ impl Simd for Avx2 {
         max(a, b) => _mm256_max_ps(a, b);
         mul_add(a, b, c) => _mm256_fmadd_ps(a, b, c);
         shift_to_exponent(a) => _mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(a)));
+        to_integers(a) => _mm256_castsi256_ps(_mm256_cvtps_epi32(a));
+        to_floats(a) => _mm256_cvtepi32_ps(_mm256_castps_si256(a));
+    }
+
+    #[inline(always)]
+    unsafe fn add_dots<const WORDS: u8>(self, sums: __m256, left: __m256, right: __m256) -> __m256 {
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            let dots = _mm256_madd_epi16(_mm256_castps_si256(left), _mm256_castps_si256(right));
+            _mm256_castsi256_ps(_mm256_add_epi32(_mm256_castps_si256(sums), dots))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store_halves(self, to: *mut u8, integers: __m256) {
+        // SAFETY: the caller vouches for the memory.
+        unsafe {
+            let integers = _mm256_castps_si256(integers);
+            let halves =
+                _mm_packs_epi32(_mm256_castsi256_si128(integers), _mm256_extracti128_si256::<1>(integers));
+            _mm_storeu_si128(to.cast(), halves);
+        }
     }
 
     #[inline(always)]

@@ -4,15 +4,18 @@
 //! the channels, and the 36 results become the outputs. Time taps only make the products deeper,
 //! so a frame is transformed once however many outputs read it.
 
+pub(super) mod halves;
 pub(super) mod phases;
 mod schedule;
 mod transforms;
 
 use std::ops::Range;
 
+use self::halves::{Steps, gain};
 pub(super) use self::transforms::transform_weights;
 use self::transforms::{MAX_OUTPUTS, PATCH, POINTS, outputs, to_outputs, to_points};
 use super::epilogue::Epilogue;
+use super::narrow;
 use crate::kernels::buffer::LINE;
 use crate::kernels::geometry::Sweep;
 use crate::kernels::matmul::{Panel, Panels, Runs, TILE_ROWS, Tile, share_of_upcoming};
@@ -40,14 +43,33 @@ pub(super) unsafe fn convolve(weights: &Panels, sweep: &Sweep, input: &[f32], ep
     // SAFETY: the caller vouches for the sizes.
     unsafe {
         match sweep.geometry.kernel[2] {
-            3 => schedule::run(&Winograd::<3> { weights, sweep, input, epilogue }),
-            _ => schedule::run(&Winograd::<4> { weights, sweep, input, epilogue }),
+            3 => schedule::run(&Winograd::<3, false> { weights, sweep, input, epilogue, steps: Steps::NONE }),
+            _ => schedule::run(&Winograd::<4, false> { weights, sweep, input, epilogue, steps: Steps::NONE }),
         }
     }
 }
 
-/// The three steps, for a window `TAPS` wide.
-struct Winograd<'a, const TAPS: usize> {
+/// The same for a window 3 wide, with the weights of [`halves`].
+///
+/// # Safety
+/// As for [`convolve`].
+pub(super) unsafe fn convolve_narrow(
+    weights: &narrow::Weights,
+    sweep: &Sweep,
+    input: &[f32],
+    epilogue: Epilogue,
+) {
+    let steps =
+        Steps { of_weights: &weights.steps, of_points: &halves::point_steps(input, sweep, &weights.panels) };
+    // SAFETY: the caller vouches for the sizes.
+    unsafe {
+        schedule::run(&Winograd::<3, true> { weights: &weights.panels, sweep, input, epilogue, steps })
+    };
+}
+
+/// The three steps, for a window `TAPS` wide. If it is `NARROW`, a word of the points holds two channels.
+struct Winograd<'a, const TAPS: usize, const NARROW: bool> {
+    steps: Steps<'a>,
     weights: &'a Panels,
     sweep: &'a Sweep,
     input: &'a [f32],
@@ -100,7 +122,8 @@ impl Points {
     }
 }
 
-impl<const TAPS: usize> Winograd<'_, TAPS> {
+impl<const TAPS: usize, const NARROW: bool> Winograd<'_, TAPS, NARROW> {
+    const CHANNELS_PER_WORD: usize = 1 + NARROW as usize;
     const OUTPUTS: usize = outputs(TAPS);
 
     /// The sample and frame of a group's row, and the output row and column where its patch starts.
@@ -136,6 +159,7 @@ impl<const TAPS: usize> Winograd<'_, TAPS> {
             left.wrapping_sub(geometry.padding[2]),
         ];
         let (zero, ahead) = (simd.splat(0.0), Self::pixels_ahead(group, height, width));
+        let inverse = if NARROW { self.steps.of_points[sample].recip() } else { 1.0 };
         for channel in (0..channels).step_by(S::LANES) {
             let lanes = S::LANES.min(channels - channel);
             let mut across = [[zero; PATCH]; PATCH];
@@ -165,8 +189,17 @@ impl<const TAPS: usize> Winograd<'_, TAPS> {
                     [across[0][x], across[1][x], across[2][x], across[3][x], across[4][x], across[5][x]];
                 let column = to_points(simd, column);
                 for y in 0..PATCH {
+                    let to = points.at(y * PATCH + x, row, channel / Self::CHANNELS_PER_WORD);
                     // SAFETY: the caller vouches for the row.
-                    unsafe { simd.store(points.at(y * PATCH + x, row, channel), column[y]) };
+                    unsafe {
+                        if NARROW {
+                            let scaled =
+                                simd.mul(column[y], simd.splat(inverse * gain(y * PATCH + x).recip()));
+                            simd.store_halves(to.cast(), simd.to_integers(scaled));
+                        } else {
+                            simd.store(to, column[y]);
+                        }
+                    }
                 }
             }
         }
@@ -186,7 +219,8 @@ impl<const TAPS: usize> Winograd<'_, TAPS> {
         sums: Points,
         next: *const f32,
     ) {
-        let (channels, rows, patches) = (self.sweep.channels, group.rows().len(), group.patches.len());
+        let (channels, rows, patches) =
+            (self.sweep.channels / Self::CHANNELS_PER_WORD, group.rows().len(), group.patches.len());
         let (points, width, depth) =
             (group.points, sums.row_stride, self.sweep.geometry.kernel[0] * channels);
         for first in (0..rows).step_by(TILE_ROWS) {
@@ -213,7 +247,7 @@ impl<const TAPS: usize> Winograd<'_, TAPS> {
             };
             // SAFETY: the caller vouches for the points and sums, and the weights have a row for
             // each channel of each time tap.
-            unsafe { tile.multiply(simd) };
+            unsafe { if NARROW { tile.multiply_as(simd, self.weights.words) } else { tile.multiply(simd) } };
         }
     }
 
@@ -235,6 +269,8 @@ impl<const TAPS: usize> Winograd<'_, TAPS> {
         let [frames, height, width] = self.sweep.output;
         let ahead = Self::pixels_ahead(group, height, width);
         let corner = ((sample * frames + frame) * height + top) * width + left;
+        let padded_columns = self.weights.columns.next_multiple_of(S::LANES);
+        let step = simd.splat(if NARROW { self.steps.of_points[sample] } else { 1.0 });
         for column in (0..panel.width).step_by(S::LANES) {
             let mut across = [[simd.splat(0.0); MAX_OUTPUTS]; PATCH];
             for y in 0..PATCH {
@@ -242,6 +278,12 @@ impl<const TAPS: usize> Winograd<'_, TAPS> {
                 for x in 0..PATCH {
                     // SAFETY: the caller vouches for the row.
                     points[x] = unsafe { simd.load(sums.at(y * PATCH + x, row, column)) };
+                    if NARROW {
+                        let at = (y * PATCH + x) * padded_columns + panel.columns.start + column;
+                        // SAFETY: each point has a step for every column of the panels.
+                        let step = unsafe { simd.load(self.steps.of_weights.as_ptr().add(at)) };
+                        points[x] = simd.mul(simd.to_floats(points[x]), step);
+                    }
                 }
                 across[y] = to_outputs::<S, TAPS>(simd, points);
             }
@@ -263,7 +305,7 @@ impl<const TAPS: usize> Winograd<'_, TAPS> {
                     unsafe {
                         self.epilogue.store(
                             simd,
-                            pixels[x][y],
+                            if NARROW { simd.mul(pixels[x][y], step) } else { pixels[x][y] },
                             corner + y * width + x,
                             panel.columns.start + column,
                         )

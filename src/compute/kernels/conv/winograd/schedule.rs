@@ -14,7 +14,7 @@ const GROUPS_PER_THREAD: usize = 4;
 
 /// # Safety
 /// The weights, the input and the epilogue must all have the sizes that the sweep implies.
-pub(super) unsafe fn run<const TAPS: usize>(layer: &Winograd<TAPS>) {
+pub(super) unsafe fn run<const TAPS: usize, const NARROW: bool>(layer: &Winograd<TAPS, NARROW>) {
     let (threads, Winograd { weights, sweep, .. }) = (rayon::current_num_threads(), layer);
     let (patches, spans) = (patch_count(sweep), sweep.output[0].div_ceil(MAX_FRAMES));
     let frames = sweep.output[0].div_ceil(spans);
@@ -43,14 +43,14 @@ pub(super) unsafe fn run<const TAPS: usize>(layer: &Winograd<TAPS>) {
 
 /// A task takes one group through all three steps, a panel at a time, so that its points never
 /// leave the cache.
-struct Groups<'a, const TAPS: usize> {
-    layer: &'a Winograd<'a, TAPS>,
+struct Groups<'a, const TAPS: usize, const NARROW: bool> {
+    layer: &'a Winograd<'a, TAPS, NARROW>,
     patches: usize,
     frames: usize,
     spans: usize,
 }
 
-impl<const TAPS: usize> Groups<'_, TAPS> {
+impl<const TAPS: usize, const NARROW: bool> Groups<'_, TAPS, NARROW> {
     /// A group and its memory, which has room for the sums of this many `panels`.
     fn group(&self, index: usize, panels: usize) -> (Group, Scratch) {
         let Winograd { weights, sweep, .. } = self.layer;
@@ -60,7 +60,7 @@ impl<const TAPS: usize> Groups<'_, TAPS> {
         let input_rows = (frames.len() + sweep.geometry.kernel[0] - 1) * patches.len();
         let sum_rows = (frames.len() * patches.len()).next_multiple_of(TILE_ROWS);
 
-        let row_stride = sweep.channels.next_multiple_of(weights.set.lanes());
+        let row_stride = sweep.channels.next_multiple_of(weights.set.lanes()) / weights.words.values();
         let point_stride = Points::point_stride(input_rows, row_stride);
         let sum_stride = Points::point_stride(sum_rows, weights.panel(0).width);
         let mut memory = Scratch::new(POINTS * (point_stride + panels * sum_stride));
@@ -69,7 +69,7 @@ impl<const TAPS: usize> Groups<'_, TAPS> {
     }
 }
 
-impl<const TAPS: usize> Tasks for Groups<'_, TAPS> {
+impl<const TAPS: usize, const NARROW: bool> Tasks for Groups<'_, TAPS, NARROW> {
     const IN_STEP: bool = true;
 
     fn count(&self) -> usize {
@@ -107,13 +107,13 @@ enum Step {
 }
 
 /// One step of a group that all the threads work on. A task is a row, or for the products a point.
-struct Shared<'a, const TAPS: usize> {
-    layer: &'a Winograd<'a, TAPS>,
+struct Shared<'a, const TAPS: usize, const NARROW: bool> {
+    layer: &'a Winograd<'a, TAPS, NARROW>,
     group: &'a Group,
     step: Step,
 }
 
-impl<const TAPS: usize> Tasks for Shared<'_, TAPS> {
+impl<const TAPS: usize, const NARROW: bool> Tasks for Shared<'_, TAPS, NARROW> {
     fn count(&self) -> usize {
         match self.step {
             Step::Input => self.group.input_rows,
