@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 
+use crate::Model;
 use crate::camera::seconds;
+use crate::model::Role;
 use crate::perception::Behaviour;
 
 /// What happened. It is shown and stored as one word, such as `sleep` or `phone`.
@@ -24,6 +26,25 @@ pub enum EventKind {
     Behaviour(Behaviour),
     /// A camera did not show the driver.
     CameraBlocked,
+}
+
+impl EventKind {
+    /// The built-in kinds that a model cannot find, so that none found is not read as none happened. A car
+    /// may say for itself whether the belt is fastened.
+    pub fn not_looked_for(model: &Model, has_belt_signal: bool) -> Vec<Self> {
+        use Behaviour::{Drinking, Eating, NoBelt, Phone, Smoking, Yawning};
+        let in_pictures = model.behaviours();
+        let is_looked_for = |behaviour: &Behaviour| {
+            in_pictures.contains(behaviour)
+                || (*behaviour == Yawning && model.has(Role::Landmarks))
+                || (*behaviour == NoBelt && has_belt_signal)
+        };
+        let behaviours = [Phone, Drinking, Eating, Smoking, Yawning, NoBelt].into_iter().filter(|own| !is_looked_for(own));
+        let has_eyes = model.has(Role::Eyes) || model.has(Role::Landmarks);
+        let of_eyes = [Self::Sleep, Self::Microsleep, Self::Drowsiness].into_iter().filter(|_| !has_eyes);
+        let of_head = (!model.has(Role::Head)).then_some(Self::Distraction);
+        of_eyes.chain(of_head).chain(behaviours.map(Self::Behaviour)).collect()
+    }
 }
 
 impl fmt::Display for EventKind {

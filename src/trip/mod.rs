@@ -14,6 +14,8 @@
 //! # }
 //! ```
 
+#[doc(hidden)]
+pub mod card;
 mod episodes;
 mod event;
 mod finder;

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{Cursor, Read};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use infer::MatcherType;
 
@@ -147,6 +147,12 @@ impl Recording {
             Source::Y4m(stream) => stream.last_time(),
             _ => None,
         }
+    }
+
+    /// When an MP4, MOV or Matroska file says that it was made. Many dashcams write their local time there as if
+    /// it were UTC.
+    pub fn recorded_at(&self) -> Option<SystemTime> {
+        if let Source::Video(video) = &self.source { video.track.recorded } else { None }
     }
 
     /// An MP4's mean number of frames a second.

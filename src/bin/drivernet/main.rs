@@ -27,6 +27,7 @@ mod spans;
 mod takeover;
 mod train;
 mod transitions;
+mod trip;
 
 use std::process::ExitCode;
 
@@ -48,6 +49,7 @@ struct Cli {
 enum Command {
     Demo(demo::Args),
     Run(run::Args),
+    Trip(trip::Args),
     Detect(detect::Args),
     Calibrate(calibrate::Args),
     Config(config::Args),
@@ -67,6 +69,7 @@ fn main() -> ExitCode {
     let result = options.start_threads().and_then(|()| match command {
         Command::Demo(args) => demo::run(&args, &options),
         Command::Run(args) => run::run(&args, &options),
+        Command::Trip(args) => trip::run(&args, &options),
         Command::Detect(args) => detect::run(&args, &options),
         Command::Calibrate(args) => calibrate::run(&args, &options),
         Command::Config(args) => config::run(&args, &options),

@@ -6,11 +6,13 @@ use std::time::Duration;
 use anyhow::Result;
 use drivernet::alerts::{self, Advice, RoadChecks};
 use drivernet::camera::Tick;
+use drivernet::trip::EventKind;
 use drivernet::{Config, Decision, DriverState, Frame, Model, Monitor, Rig, SignalLog, Signals, View};
 use serde::Serialize;
 
 use crate::options::Options;
 use crate::output::{Format, Output};
+use crate::progress;
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum Preset {
@@ -36,8 +38,8 @@ pub struct PolicyArgs {
     /// The car's speed, in km/h, wherever --signals does not give one [default: moving, at an unknown speed]
     #[arg(long, value_name = "KMH", value_parser = speed)]
     speed: Option<f32>,
-    /// A CSV with time_s and any of speed, hands_on, indicator, reverse and belt
-    #[arg(long, value_name = "LOG.csv")]
+    /// A CSV with time_s and any of speed, hands_on, indicator, reverse and belt; or GPX or NMEA, for the speed
+    #[arg(long, value_name = "LOG")]
     pub signals: Option<PathBuf>,
     /// When the car asks the driver to take over; each such request gets advice
     #[arg(long, value_name = "SECONDS", value_delimiter = ',', value_parser = seconds)]
@@ -85,11 +87,24 @@ impl PolicyArgs {
             .alerts
             .map_or(config.alerts, |preset| config.alerts.with_protocols_of(PRESETS[preset as usize]));
         let log = self.signals.as_ref().map(SignalLog::open).transpose()?.unwrap_or_default();
+        if let Some(path) = self.signals.as_ref().filter(|_| log.has_dates()) {
+            progress::notice(&format!("{}: the recording is taken to start when this log does", path.display()));
+        }
         Ok(Policy { args: self.clone(), config, log })
     }
 }
 
 impl Policy {
+    /// With no requests to take over.
+    pub fn new(config: Config, log: SignalLog) -> Self {
+        Self { args: PolicyArgs::default(), config, log }
+    }
+
+    /// The kinds of event that neither the model nor the car's signals could show.
+    pub fn not_looked_for(&self, model: &Model) -> Vec<String> {
+        EventKind::not_looked_for(model, self.log.has_belt()).iter().map(ToString::to_string).collect()
+    }
+
     pub fn trip(&self, model: &Model, rig: Rig) -> Result<Trip<'_>> {
         let monitor = Monitor::new(model.clone(), rig)?.with_config(self.config)?;
         Ok(Trip { monitor, policy: self, requests: self.args.request_at.clone() })
@@ -120,15 +135,15 @@ impl Policy {
 
 /// The driver's state as plain columns.
 #[derive(Serialize)]
-struct Numbers {
+pub struct Numbers {
     score: Option<f32>,
-    head_yaw: Option<f32>,
-    head_pitch: Option<f32>,
-    head_roll: Option<f32>,
-    gaze_yaw: Option<f32>,
-    gaze_pitch: Option<f32>,
-    eye_openness: Option<f32>,
-    mouth_opening: Option<f32>,
+    pub head_yaw: Option<f32>,
+    pub head_pitch: Option<f32>,
+    pub head_roll: Option<f32>,
+    pub gaze_yaw: Option<f32>,
+    pub gaze_pitch: Option<f32>,
+    pub eye_openness: Option<f32>,
+    pub mouth_opening: Option<f32>,
     eyes_shut_s: Option<f32>,
     eyes_off_road_s: Option<f32>,
     blink_s: Option<f32>,
@@ -136,7 +151,7 @@ struct Numbers {
 }
 
 impl Numbers {
-    fn of(driver: &DriverState) -> Self {
+    pub fn of(driver: &DriverState) -> Self {
         let (head, gaze) = (driver.head.value, driver.gaze_direction.value);
         Self {
             score: driver.score.value,

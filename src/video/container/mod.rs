@@ -6,7 +6,7 @@ mod matroska;
 mod mp4;
 mod ts;
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::codec::{Codec, Signal};
 use super::input::Input;
@@ -45,6 +45,8 @@ pub(super) struct Track {
     pub stamps: Option<Stamps>,
     /// The number of frames and the time of the last, if an index gives them.
     pub extent: Option<(usize, Duration)>,
+    /// When it was made, if the file says.
+    pub recorded: Option<SystemTime>,
 }
 
 /// What the stamps of a track's packets mean. By default each is when its packet is shown, on a clock
@@ -59,8 +61,8 @@ pub(super) struct Stamps {
 
 impl Track {
     fn new(codec: Codec, stamps: Option<Stamps>) -> Self {
-        let (setup, size, pixel_aspect, rotation, extent) = Default::default();
-        Self { codec, setup, size, pixel_aspect, rotation, stamps, extent }
+        let (setup, size, pixel_aspect, rotation, extent, recorded) = Default::default();
+        Self { codec, setup, size, pixel_aspect, rotation, stamps, extent, recorded }
     }
 
     pub(super) fn pixel_aspect_of(&self, picture: &Signal) -> Option<f64> {
@@ -119,6 +121,13 @@ fn choose<T>(mut tracks: Vec<(Track, T)>, choice: Option<usize>) -> Result<(Trac
         (Some(number), count) if (1..=count).contains(&number) => Ok(tracks.remove(number - 1)),
         (Some(number), _) => Err(Error::Invalid(format!("it has no video track #{number}, only {listed}"))),
     }
+}
+
+/// A time in seconds since 1970. One that is not of this century is a clock that was never set.
+fn date(seconds: i128) -> Option<SystemTime> {
+    const CENTURY: std::ops::Range<u64> = 978_393_600..4_102_444_800;
+    let seconds = u64::try_from(seconds).ok().filter(|seconds| CENTURY.contains(seconds))?;
+    SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds))
 }
 
 /// `ticks` of `tick / rate` seconds each, in nanoseconds.

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 
 use self::ebml::{at, children, number, read_header, unlaced};
 use self::track::track_of;
-use super::{Demuxer, Opened, Packet, choose, nanoseconds, recover};
+use super::{Demuxer, Opened, Packet, choose, date, nanoseconds, recover};
 use crate::video::input::{Input, big_endian, cut_short};
 use crate::{Error, Result};
 
@@ -16,6 +16,9 @@ pub(super) const MAGIC: [u8; 4] = [0x1A, 0x45, 0xDF, 0xA3];
 const SEGMENT: u64 = 0x1853_8067;
 const INFO: u64 = 0x1549_A966;
 const TIMESTAMP_SCALE: u64 = 0x2A_D7B1;
+const DATE: u64 = 0x4461;
+/// Dates count from 2001, which is this many seconds after 1970.
+const EPOCH_S: i128 = 978_307_200;
 const TRACKS: u64 = 0x1654_AE6B;
 const TRACK_ENTRY: u64 = 0xAE;
 const CLUSTER: u64 = 0x1F43_B675;
@@ -41,7 +44,7 @@ struct Matroska {
 }
 
 pub(super) fn open(mut input: Input, choice: Option<usize>) -> Result<Opened> {
-    let (mut tracks, mut scale, mut first_cluster) = (None, 1_000_000, None);
+    let (mut tracks, mut scale, mut first_cluster, mut recorded) = (None, 1_000_000, None, None);
     while tracks.is_none() || first_cluster.is_none() {
         let unreadable = if input.peek(12)?.len() < 12 {
             cut_short()
@@ -57,8 +60,9 @@ pub(super) fn open(mut input: Input, choice: Option<usize>) -> Result<Opened> {
                 input.skip(size)?;
             }
             (INFO, size) => {
-                scale = at(&input.take_piece(size)?, &[TIMESTAMP_SCALE])
-                    .map_or(scale, |own| big_endian(own) as u32)
+                let info = input.take_piece(size)?;
+                scale = at(&info, &[TIMESTAMP_SCALE]).map_or(scale, |own| big_endian(own) as u32);
+                recorded = at(&info, &[DATE]).and_then(|own| date(i128::from(big_endian(own) / 1_000_000_000) + EPOCH_S));
             }
             (TRACKS, size) => {
                 tracks = Some(children(&input.take_piece(size)?, TRACK_ENTRY).filter_map(track_of).collect());
@@ -69,7 +73,7 @@ pub(super) fn open(mut input: Input, choice: Option<usize>) -> Result<Opened> {
     input.seek(first_cluster.unwrap_or(input.position()))?;
     let (track, (number, stripped)) = choose(tracks.unwrap_or_default(), choice)?;
     Ok((
-        track,
+        super::Track { recorded, ..track },
         Box::new(Matroska { input, number, stripped, scale, cluster_time: 0, laced: VecDeque::new() }),
     ))
 }

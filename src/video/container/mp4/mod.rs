@@ -13,12 +13,14 @@ use mp4_atom::{Elst, Mdhd, Mvhd, Tkhd, Trex};
 use self::boxes::{at, children, each, next_of, optional, required};
 use self::description::{descriptions, rotation};
 use self::samples::{Sample, Samples};
-use super::{Demuxer, Opened, Packet, Stamps, Track, choose};
+use super::{Demuxer, Opened, Packet, Stamps, Track, choose, date};
 use crate::video::input::{Input, big_endian};
 use crate::video::play::MAX_GAP;
 use crate::{Error, Result};
 
 const TABLES: [&[u8; 4]; 3] = [b"mdia", b"minf", b"stbl"];
+/// MP4 counts its dates from 1904, which is this many seconds before 1970.
+const EPOCH_S: i128 = 2_082_844_800;
 const NO_INDEX: &str = "it has no index, as when a recorder loses power before it closes the file; \
     a tool such as untrunc can make one, given a whole file from the same recorder";
 
@@ -111,6 +113,7 @@ pub(super) fn open(mut input: Input, choice: Option<usize>) -> Result<Opened> {
         samples.first_step_back.is_none() && times().zip(times().skip(1)).all(|(a, b)| b - a <= MAX_GAP);
     track.extent = is_steady.then(|| (times().count(), Duration::from_nanos(last as u64)));
     track.rotation = rotation([&header.matrix, &movie.matrix])?;
+    track.recorded = date(i128::from(movie.creation_time) - EPOCH_S);
     track.stamps = Some(Stamps { is_in_turn, is_from_start: true });
     let setups =
         descriptions(at(tables, &[b"stsd"])).take(255).map(|description| description.setup).collect();

@@ -1,43 +1,21 @@
 //! A log of what the car knew, as CSV.
 
-use std::path::Path;
-use std::time::Duration;
-
-use crate::error::in_file;
+use super::{MAX_SPEED_KMH, Origin, SignalLog, parse_date_time};
 use crate::table::{Row, Table};
 use crate::takeover::read_rows;
 use crate::text::plain;
 use crate::{Error, Result, Signals};
 
-const TIME: [&str; 4] = ["time_s", "time", "time_sec", "time_seconds"];
+const TIME: [&str; 6] = ["time_s", "time", "time_sec", "time_seconds", "timestamp", "date_time"];
 const SWITCHES: [&str; 4] = ["hands_on", "indicator", "reverse", "belt"];
 /// Each unit as a header spells it, without its punctuation, and its size in km/h.
 const UNITS: [(&[&str], f64); 3] =
     [(&["", "kmh", "kph", "kmph", "kmhr"], 1.0), (&["mph", "mih"], 1.609_344), (&["ms", "mps", "msec"], 3.6)];
 /// A log that starts later than any recording ends is on another clock.
 const LATEST_START_S: f64 = 48.0 * 3600.0;
-const MAX_SPEED_KMH: f64 = 1000.0;
 
-/// The car's signals over a recording.
-///
-/// The log has `time_s`, and any of `speed`, `hands_on`, `indicator`, `reverse` and `belt`. The speed
-/// is in km/h unless its header says mph or m/s. An empty cell leaves a signal as it was.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct SignalLog(Vec<(f64, Signals)>);
-
-impl SignalLog {
-    /// Reads a log, as a spreadsheet or a logger saves it.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        in_file(path.as_ref(), || Self::read(&Table::open(path.as_ref(), &[&TIME])?))
-    }
-
-    /// What stood at a time. Before the first row, nothing is known.
-    pub fn at(&self, time: Duration) -> Signals {
-        let rows = self.0.partition_point(|&(time_s, _)| time_s <= time.as_secs_f64() + 1e-6);
-        self.0[..rows].last().map_or_else(Signals::default, |&(_, signals)| signals)
-    }
-
-    fn read(table: &Table) -> Result<Self> {
+    pub(super) fn read(text: &str) -> Result<SignalLog> {
+let table = &Table::from_text(text, &[&TIME])?;
         let (time, speed) = (table.first_column(&TIME), speed_column(table)?);
         let [hands_on, indicator, reverse, belt] = SWITCHES.map(|name| table.column(name));
         let switches = [hands_on?, indicator?, reverse?, belt?];
@@ -45,9 +23,9 @@ impl SignalLog {
             return Err(Error::Invalid(format!("its header names none of speed, {}", SWITCHES.join(", "))));
         }
 
-        let mut rows: Vec<(f64, Signals)> = Vec::new();
+        let (mut rows, mut origin) = (Vec::<(f64, Signals)>::new(), None);
         read_rows(table, time, |row| {
-            let time_s = row.number(time, "time_s")?.ok_or("time_s is empty")?;
+            let time_s = seconds(row, time, &mut origin, rows.is_empty())?;
             let (last_s, mut signals) = rows.last().copied().unwrap_or((f64::MIN, Signals::default()));
             if time_s < last_s {
                 return Err(format!("time_s goes back from {last_s} to {time_s}"));
@@ -74,8 +52,19 @@ impl SignalLog {
             Some(&(first_s, _)) if first_s > LATEST_START_S => Err(Error::Invalid(format!(
                 "its first time_s is {first_s}, but times must be in seconds from the start of the recording"
             ))),
-            Some(_) => Ok(Self(rows)),
+            Some(_) => Ok(SignalLog { rows, origin, lapses: false }),
         }
+    }
+
+/// A row's time in seconds. Dates count from the first of them, which becomes the `origin`.
+fn seconds(row: &Row, column: Option<usize>, origin: &mut Option<Origin>, is_first: bool) -> std::result::Result<f64, String> {
+    let text = row.text(column).ok_or("time_s is empty")?;
+    match (parse_date_time(text), *origin) {
+        (Some(own), first) if is_first || first.is_some_and(|first| first.is_utc == own.is_utc) => {
+            Ok(own.time.duration_since(origin.get_or_insert(own).time).as_secs_f64())
+        }
+        (None, None) if !text.contains(':') => Ok(row.number(column, "time_s")?.unwrap_or_default()),
+        _ => Err(format!("the time is {text:?}; write every one in seconds, or every one like 2026-03-01 08:15:00")),
     }
 }
 
@@ -122,10 +111,20 @@ fn switch(row: &Row, column: Option<usize>, name: &str) -> std::result::Result<O
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
 
-    fn read(text: &str) -> Result<SignalLog> {
-        SignalLog::read(&Table::from_text(text, &[&TIME])?)
+    #[test]
+    fn dates_count_from_the_first_row() {
+        for (first, second, is_utc) in [
+            ("2026-03-01 08:15:00", "2026/03/01 08:15:02.5", false),
+            ("2026-03-01T08:15:00Z", "2026-03-01T09:15:02.5+01:00", true),
+        ] {
+            let log = read(&format!("Timestamp,Speed\n{first},10\n{second},20")).unwrap();
+            assert_eq!(log.origin, Some(Origin { time: jiff::civil::datetime(2026, 3, 1, 8, 15, 0, 0), is_utc }));
+            assert_eq!(log.rows[1].0, 2.5);
+        }
     }
 
     #[test]
@@ -167,6 +166,8 @@ mod tests {
             ("time_s,speed_kmh,speed_mph\n0,5,3", "two columns"),
             ("time_s,velocity\n0,5", "names none of"),
             ("time_s,belt\n0,1\n1,open", "line 3: belt is \"open\""),
+            ("time,speed\n01/03/2026 08:15:00,5", "like 2026-03-01 08:15:00"),
+            ("time,speed\n2026-03-01 08:15:00,5\n7,5", "line 3: the time is \"7\""),
             ("time_s,speed\n2,5\n1,5", "goes back"),
             ("time_s,speed\n1798879255,5", "from the start of the recording"),
         ] {
