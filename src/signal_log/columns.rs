@@ -14,57 +14,62 @@ const UNITS: [(&[&str], f64); 3] =
 /// A log that starts later than any recording ends is on another clock.
 const LATEST_START_S: f64 = 48.0 * 3600.0;
 
-    pub(super) fn read(text: &str) -> Result<SignalLog> {
-let table = &Table::from_text(text, &[&TIME])?;
-        let (time, speed) = (table.first_column(&TIME), speed_column(table)?);
-        let [hands_on, indicator, reverse, belt] = SWITCHES.map(|name| table.column(name));
-        let switches = [hands_on?, indicator?, reverse?, belt?];
-        if speed.is_none() && switches == [None; 4] {
-            return Err(Error::Invalid(format!("its header names none of speed, {}", SWITCHES.join(", "))));
-        }
-
-        let (mut rows, mut origin) = (Vec::<(f64, Signals)>::new(), None);
-        read_rows(table, time, |row| {
-            let time_s = seconds(row, time, &mut origin, rows.is_empty())?;
-            let (last_s, mut signals) = rows.last().copied().unwrap_or((f64::MIN, Signals::default()));
-            if time_s < last_s {
-                return Err(format!("time_s goes back from {last_s} to {time_s}"));
-            }
-            if let Some((column, unit)) = speed {
-                let speed_kmh = row.number(Some(column), "speed")?.map(|speed| unit * speed);
-                if let Some(speed_kmh) = speed_kmh.filter(|speed| speed.abs() > MAX_SPEED_KMH) {
-                    return Err(format!(
-                        "the speed is {speed_kmh:.0} km/h, over the limit of {MAX_SPEED_KMH}"
-                    ));
-                }
-                signals.speed_kmh = speed_kmh.map(|speed| speed as f32).or(signals.speed_kmh);
-            }
-            let [hands_on, indicator, reverse, belt] =
-                std::array::from_fn(|at| switch(row, switches[at], SWITCHES[at]));
-            (signals.hands_on, signals.belt) = (hands_on?.or(signals.hands_on), belt?.or(signals.belt));
-            signals.indicator = indicator?.unwrap_or(signals.indicator);
-            signals.reverse = reverse?.unwrap_or(signals.reverse);
-            rows.push((time_s, signals));
-            Ok(())
-        })?;
-        match rows.first() {
-            None => Err(Error::Invalid("it has a header, but no rows".into())),
-            Some(&(first_s, _)) if first_s > LATEST_START_S => Err(Error::Invalid(format!(
-                "its first time_s is {first_s}, but times must be in seconds from the start of the recording"
-            ))),
-            Some(_) => Ok(SignalLog { rows, origin, lapses: false }),
-        }
+pub(super) fn read(text: &str) -> Result<SignalLog> {
+    let table = &Table::from_text(text, &[&TIME])?;
+    let (time, speed) = (table.first_column(&TIME), speed_column(table)?);
+    let [hands_on, indicator, reverse, belt] = SWITCHES.map(|name| table.column(name));
+    let switches = [hands_on?, indicator?, reverse?, belt?];
+    if speed.is_none() && switches == [None; 4] {
+        return Err(Error::Invalid(format!("its header names none of speed, {}", SWITCHES.join(", "))));
     }
 
+    let (mut rows, mut origin) = (Vec::<(f64, Signals)>::new(), None);
+    read_rows(table, time, |row| {
+        let time_s = seconds(row, time, &mut origin, rows.is_empty())?;
+        let (last_s, mut signals) = rows.last().copied().unwrap_or((f64::MIN, Signals::default()));
+        if time_s < last_s {
+            return Err(format!("time_s goes back from {last_s} to {time_s}"));
+        }
+        if let Some((column, unit)) = speed {
+            let speed_kmh = row.number(Some(column), "speed")?.map(|speed| unit * speed);
+            if let Some(speed_kmh) = speed_kmh.filter(|speed| speed.abs() > MAX_SPEED_KMH) {
+                return Err(format!("the speed is {speed_kmh:.0} km/h, over the limit of {MAX_SPEED_KMH}"));
+            }
+            signals.speed_kmh = speed_kmh.map(|speed| speed as f32).or(signals.speed_kmh);
+        }
+        let [hands_on, indicator, reverse, belt] =
+            std::array::from_fn(|at| switch(row, switches[at], SWITCHES[at]));
+        (signals.hands_on, signals.belt) = (hands_on?.or(signals.hands_on), belt?.or(signals.belt));
+        signals.indicator = indicator?.unwrap_or(signals.indicator);
+        signals.reverse = reverse?.unwrap_or(signals.reverse);
+        rows.push((time_s, signals));
+        Ok(())
+    })?;
+    match rows.first() {
+        None => Err(Error::Invalid("it has a header, but no rows".into())),
+        Some(&(first_s, _)) if first_s > LATEST_START_S => Err(Error::Invalid(format!(
+            "its first time_s is {first_s}, but times must be in seconds from the start of the recording"
+        ))),
+        Some(_) => Ok(SignalLog { rows, origin, lapses: false }),
+    }
+}
+
 /// A row's time in seconds. Dates count from the first of them, which becomes the `origin`.
-fn seconds(row: &Row, column: Option<usize>, origin: &mut Option<Origin>, is_first: bool) -> std::result::Result<f64, String> {
+fn seconds(
+    row: &Row,
+    column: Option<usize>,
+    origin: &mut Option<Origin>,
+    is_first: bool,
+) -> std::result::Result<f64, String> {
     let text = row.text(column).ok_or("time_s is empty")?;
     match (parse_date_time(text), *origin) {
         (Some(own), first) if is_first || first.is_some_and(|first| first.is_utc == own.is_utc) => {
             Ok(own.time.duration_since(origin.get_or_insert(own).time).as_secs_f64())
         }
         (None, None) if !text.contains(':') => Ok(row.number(column, "time_s")?.unwrap_or_default()),
-        _ => Err(format!("the time is {text:?}; write every one in seconds, or every one like 2026-03-01 08:15:00")),
+        _ => Err(format!(
+            "the time is {text:?}; write every one in seconds, or every one like 2026-03-01 08:15:00"
+        )),
     }
 }
 
@@ -122,7 +127,10 @@ mod tests {
             ("2026-03-01T08:15:00Z", "2026-03-01T09:15:02.5+01:00", true),
         ] {
             let log = read(&format!("Timestamp,Speed\n{first},10\n{second},20")).unwrap();
-            assert_eq!(log.origin, Some(Origin { time: jiff::civil::datetime(2026, 3, 1, 8, 15, 0, 0), is_utc }));
+            assert_eq!(
+                log.origin,
+                Some(Origin { time: jiff::civil::datetime(2026, 3, 1, 8, 15, 0, 0), is_utc })
+            );
             assert_eq!(log.rows[1].0, 2.5);
         }
     }

@@ -36,7 +36,8 @@ impl Point {
         let between = || {
             let ([north, east], [next_north, next_east]) = (self.place?, next.place?);
             let haversine = |angle: f64| (angle / 2.0).sin().powi(2);
-            let chord = haversine(next_north - north) + north.cos() * next_north.cos() * haversine(next_east - east);
+            let chord =
+                haversine(next_north - north) + north.cos() * next_north.cos() * haversine(next_east - east);
             let seconds = next.time?.duration_since(self.time?).as_secs_f64();
             let is_joined = seconds > 0.0 && seconds <= super::FIX_STANDS_S;
             is_joined.then(|| KMH_PER_MS * 2.0 * EARTH_RADIUS_M * chord.sqrt().asin() / seconds)
@@ -57,13 +58,19 @@ pub(super) fn read_gpx(text: &str) -> Result<SignalLog> {
             Event::Start(tag) => match (tag.local_name().as_ref(), &mut point) {
                 (b"trkpt", _) => point = Some(Point::at(&tag)),
                 (name @ (b"time" | b"speed"), Some(point)) => {
-                    let value = reader.read_text(tag.name()).map_err(|error| fault(&reader, error.to_string()))?;
+                    let value =
+                        reader.read_text(tag.name()).map_err(|error| fault(&reader, error.to_string()))?;
                     let value = value.trim();
                     let refuse = |what: &str| fault(&reader, format!("{value:?} is not {what}"));
                     match name {
                         _ if value.is_empty() => {}
-                        b"time" => point.time = Some(parse_date_time(value).ok_or_else(|| refuse("a time"))?.time),
-                        _ => point.speed_kmh = Some(KMH_PER_MS * value.parse::<f64>().map_err(|_| refuse("a speed"))?),
+                        b"time" => {
+                            point.time = Some(parse_date_time(value).ok_or_else(|| refuse("a time"))?.time)
+                        }
+                        _ => {
+                            point.speed_kmh =
+                                Some(KMH_PER_MS * value.parse::<f64>().map_err(|_| refuse("a speed"))?)
+                        }
                     }
                 }
                 _ => {}
@@ -85,12 +92,14 @@ pub(super) fn read_nmea(text: &str) -> Result<SignalLog> {
     let fix = |line: &str| {
         // Some dashcams put a time of their own before each sentence.
         let sentence = format!("{}\r\n", line[line.find('$')?..].trim_end());
-        let Ok(ParseResult::RMC(Some(fix))) = Parser::new().parse_from_bytes(sentence.as_bytes()).next()? else {
+        let Ok(ParseResult::RMC(Some(fix))) = Parser::new().parse_from_bytes(sentence.as_bytes()).next()?
+        else {
             return None;
         };
         fix.mode.is_valid().then_some(())?;
         let (date, time) = (fix.datetime.date, fix.datetime.time);
-        let seconds = 3600.0 * f64::from(time.hours) + 60.0 * f64::from(time.minutes) + f64::from(time.seconds);
+        let seconds =
+            3600.0 * f64::from(time.hours) + 60.0 * f64::from(time.minutes) + f64::from(time.seconds);
         let midnight = DateTime::from(Date::new(date.year as i16, date.month as i8, date.day as i8).ok()?);
         let since = jiff::SignedDuration::from_millis((1000.0 * seconds).round() as i64);
         Some((midnight.checked_add(since).ok()?, f64::from(fix.speed.as_kph())))
@@ -105,7 +114,10 @@ fn log_of(mut fixes: Vec<Fix>, if_empty: &str) -> Result<SignalLog> {
     fixes.sort_by_key(|&(time, _)| time);
     let &(first, _) = fixes.first().ok_or_else(|| Error::Invalid(if_empty.into()))?;
     let row = |&(time, speed_kmh): &Fix| {
-        (time.duration_since(first).as_secs_f64(), Signals { speed_kmh: Some(speed_kmh as f32), ..Signals::default() })
+        (
+            time.duration_since(first).as_secs_f64(),
+            Signals { speed_kmh: Some(speed_kmh as f32), ..Signals::default() },
+        )
     };
     let origin = Some(Origin { time: first, is_utc: true });
     Ok(SignalLog { rows: fixes.iter().map(row).collect(), origin, lapses: true })

@@ -43,7 +43,8 @@ pub(crate) struct Origin {
 /// Reads ISO 8601, with a space or a `T`, and with slashes too. Any other order of day and month is ambiguous.
 fn parse_date_time(text: &str) -> Option<Origin> {
     let text = text.contains(':').then(|| text.replace('/', "-").replace(" UTC", "Z"))?;
-    let utc = text.parse().map(|time: Timestamp| Origin { time: Offset::UTC.to_datetime(time), is_utc: true });
+    let utc =
+        text.parse().map(|time: Timestamp| Origin { time: Offset::UTC.to_datetime(time), is_utc: true });
     utc.or_else(|_| text.parse().map(|time| Origin { time, is_utc: false })).ok()
 }
 
@@ -55,7 +56,8 @@ impl SignalLog {
     }
 
     fn from_text(text: &str) -> Result<Self> {
-        let is_sentence = |rest: &str| rest.starts_with('G') && matches!(rest.get(2..6), Some("RMC," | "GGA,"));
+        let is_sentence =
+            |rest: &str| rest.starts_with('G') && matches!(rest.get(2..6), Some("RMC," | "GGA,"));
         if text.trim_start().starts_with('<') && text.contains("<gpx") {
             gps::read_gpx(text)
         } else if text.split('$').skip(1).any(is_sentence) {

@@ -39,9 +39,11 @@ impl EventKind {
                 || (*behaviour == Yawning && model.has(Role::Landmarks))
                 || (*behaviour == NoBelt && has_belt_signal)
         };
-        let behaviours = [Phone, Drinking, Eating, Smoking, Yawning, NoBelt].into_iter().filter(|own| !is_looked_for(own));
-        let has_eyes = model.has(Role::Eyes) || model.has(Role::Landmarks);
-        let of_eyes = [Self::Sleep, Self::Microsleep, Self::Drowsiness].into_iter().filter(|_| !has_eyes);
+        let behaviours =
+            [Phone, Drinking, Eating, Smoking, Yawning, NoBelt].into_iter().filter(|own| !is_looked_for(own));
+
+        let of_eyes =
+            [Self::Sleep, Self::Microsleep, Self::Drowsiness].into_iter().filter(|_| !model.has(Role::Eyes));
         let of_head = (!model.has(Role::Head)).then_some(Self::Distraction);
         of_eyes.chain(of_head).chain(behaviours.map(Self::Behaviour)).collect()
     }

@@ -88,7 +88,10 @@ impl PolicyArgs {
             .map_or(config.alerts, |preset| config.alerts.with_protocols_of(PRESETS[preset as usize]));
         let log = self.signals.as_ref().map(SignalLog::open).transpose()?.unwrap_or_default();
         if let Some(path) = self.signals.as_ref().filter(|_| log.has_dates()) {
-            progress::notice(&format!("{}: the recording is taken to start when this log does", path.display()));
+            progress::notice(&format!(
+                "{}: the recording is taken to start when this log does",
+                path.display()
+            ));
         }
         Ok(Policy { args: self.clone(), config, log })
     }

@@ -47,7 +47,8 @@ pub(super) fn link(mut segments: Vec<Segment>, open: &Open, left_out: &mut Vec<L
 /// For each segment, whether it has no time of its own and its picture carries on from the one named before it.
 fn untimed_followers(segments: &[Segment], open: &Open) -> Vec<bool> {
     let follows = |index: usize| {
-        let Some((earlier, later)) = index.checked_sub(1).map(|before| (&segments[before], &segments[index])) else {
+        let Some((earlier, later)) = index.checked_sub(1).map(|before| (&segments[before], &segments[index]))
+        else {
             return false;
         };
         let (before, own) = (&earlier.series, &later.series);
@@ -64,7 +65,8 @@ fn join(chains: Vec<Chain>, max_gap_s: f64, test: Test) -> Vec<Chain> {
     for chain in chains {
         let gap_s = |index: usize| last(&joined[index]).gap_s(&chain[0]);
         within_reach.retain(|&index| gap_s(index).is_some_and(|gap_s| gap_s <= max_gap_s));
-        within_reach.sort_by(|&a, &b| gap_s(a).unwrap_or(0.0).abs().total_cmp(&gap_s(b).unwrap_or(0.0).abs()));
+        within_reach
+            .sort_by(|&a, &b| gap_s(a).unwrap_or(0.0).abs().total_cmp(&gap_s(b).unwrap_or(0.0).abs()));
         let leads_to_it = |&&index: &&usize| {
             last(&joined[index]).leads_to(&chain[0], max_gap_s) && test(last(&joined[index]), &chain[0])
         };
@@ -87,17 +89,21 @@ fn without_copies(chains: Vec<Chain>, open: &Open, left_out: &mut Vec<LeftOut>) 
         let is_within = other[0].start <= first.start
             && last(other).gap_s(end)? + end.length.as_secs_f64() <= CLOCK_ERROR_S;
         // The same footage in two folders side by side may be meant as two vehicles.
-        let is_lesser = first.folder().starts_with(other[0].folder()) || length_s(copy) + CLOCK_ERROR_S < length_s(other);
+        let is_lesser =
+            first.folder().starts_with(other[0].folder()) || length_s(copy) + CLOCK_ERROR_S < length_s(other);
         let at = other.partition_point(|own| own.start <= first.start).checked_sub(1)?;
         (is_within && is_lesser && is_cut_from(first, &other[at], open)).then(|| file_name(&other[at].path))
     };
 
     // A copy may start with its original, so those that start together are taken longest first.
     let mut order: Vec<_> = (0..chains.len()).filter(|&index| chains[index][0].start.is_some()).collect();
-    order.sort_by_cached_key(|&index| (chains[index][0].start, std::cmp::Reverse(length_s(&chains[index]) as u64)));
+    order.sort_by_cached_key(|&index| {
+        (chains[index][0].start, std::cmp::Reverse(length_s(&chains[index]) as u64))
+    });
     let (mut originals, mut running) = (HashMap::new(), Vec::<usize>::new());
     for index in order {
-        running.retain(|&other| last(&chains[other]).gap_s(&chains[index][0]).is_some_and(|gap_s| gap_s < 0.0));
+        running
+            .retain(|&other| last(&chains[other]).gap_s(&chains[index][0]).is_some_and(|gap_s| gap_s < 0.0));
         match running.iter().find_map(|&other| original_of(&chains[index], &chains[other])) {
             Some(original) => drop(originals.insert(index, original)),
             None => running.push(index),

@@ -30,7 +30,9 @@ fn merit(seen: &Observation) -> f32 {
         (Presence::Absent, _) => 0.0,
         (Presence::Turned, _) => 0.5,
         (_, None) => 0.1,
-        (_, Some(nearness)) => nearness.powi(2) * seen.head.map_or(1.0, |head| head.yaw.to_radians().cos().max(0.3)),
+        (_, Some(nearness)) => {
+            nearness.powi(2) * seen.head.map_or(1.0, |head| head.yaw.to_radians().cos().max(0.3))
+        }
     }
 }
 
@@ -54,7 +56,8 @@ fn count_twins(segments: &[Segment], series: &[Vec<usize>]) -> BTreeMap<(usize, 
             (Some(counter), segment.length.as_secs_f64())
         }
     };
-    let members = series.iter().enumerate().flat_map(|(own, members)| members.iter().map(move |&index| (own, index)));
+    let members =
+        series.iter().enumerate().flat_map(|(own, members)| members.iter().map(move |&index| (own, index)));
     let mut sorted: Vec<_> = members.map(|(own, index)| (place(&segments[index]), own, index)).collect();
     sorted.sort_by(|(a, ..), (b, ..)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
 
@@ -64,7 +67,8 @@ fn count_twins(segments: &[Segment], series: &[Vec<usize>]) -> BTreeMap<(usize, 
         for ((other_kind, other_s), other, other_index) in sorted[at + 1..].iter().take(MAX_CHANNELS) {
             let difference = segments[*index].length.abs_diff(segments[*other_index].length);
             // In one folder, a file that was cut short is still its twin's.
-            let is_as_long = difference.as_secs_f64() <= within_s || segments[*index].folder() == segments[*other_index].folder();
+            let is_as_long = difference.as_secs_f64() <= within_s
+                || segments[*index].folder() == segments[*other_index].folder();
             if own != other && kind == other_kind && other_s - place_s <= within_s && is_as_long {
                 twins.extend([(*own, *other, *index), (*other, *own, *other_index)]);
             }
@@ -87,8 +91,13 @@ pub(super) fn of_driver(
     let series = by_series(&segments);
     let members = |own: usize| series[own].iter().map(|&index| &segments[index]).collect::<Vec<_>>();
     let is_most = |own: usize, count: usize| 2 * count >= series[own].len();
-    let rivals: Vec<_> = count_twins(&segments, &series).into_iter().filter(|&((own, _), count)| is_most(own, count)).map(|(pair, _)| pair).collect();
-    let (perception, judged) = (Perception::new(model.clone(), rig)?, rivals.iter().flat_map(|&(own, other)| [own, other]));
+    let rivals: Vec<_> = count_twins(&segments, &series)
+        .into_iter()
+        .filter(|&((own, _), count)| is_most(own, count))
+        .map(|(pair, _)| pair)
+        .collect();
+    let (perception, judged) =
+        (Perception::new(model.clone(), rig)?, rivals.iter().flat_map(|&(own, other)| [own, other]));
     let merits: BTreeMap<_, _> = BTreeSet::from_iter(judged)
         .into_par_iter()
         .map(|own| (own, mean_merit(&members(own), &perception, open)))
@@ -102,11 +111,18 @@ pub(super) fn of_driver(
         let may_be_channel = is_near || !files.iter().all(|file| file.first.is_blank());
         let is_sure = merit < LEAST_MERIT || (is_near && rival.start.is_some());
         if may_be_channel && is_sure && merits[&other] >= LEAST_MERIT.max(2.0 * merit) {
-            let how = if merit < LEAST_MERIT { "does not show the driver" } else { "shows the driver less well" };
+            let how =
+                if merit < LEAST_MERIT { "does not show the driver" } else { "shows the driver less well" };
             let reason = format!("its channel {how}; that of {} is used", file_name(&rival.path));
             reasons.extend(series[own].iter().map(|&index| (index, reason.clone())));
         }
     }
-    left_out.extend(reasons.iter().map(|(&index, reason)| LeftOut::new(&segments[index].path, reason, false)));
-    Ok(segments.into_iter().enumerate().filter(|(index, _)| !reasons.contains_key(index)).map(|(_, own)| own).collect())
+    left_out
+        .extend(reasons.iter().map(|(&index, reason)| LeftOut::new(&segments[index].path, reason, false)));
+    Ok(segments
+        .into_iter()
+        .enumerate()
+        .filter(|(index, _)| !reasons.contains_key(index))
+        .map(|(_, own)| own)
+        .collect())
 }

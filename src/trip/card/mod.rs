@@ -72,7 +72,8 @@ impl Card {
         let logs = signals::with_owners(logs, &segments);
         let segments = channels::of_driver(segments, (model, rig), open, &mut left_out)?;
         let chains = chains::link(segments, open, &mut left_out);
-        let mut trips: Vec<_> = chains.into_iter().map(|segments| Trip { segments, logs: Vec::new() }).collect();
+        let mut trips: Vec<_> =
+            chains.into_iter().map(|segments| Trip { segments, logs: Vec::new() }).collect();
         signals::share_out(&logs, &mut trips, &mut left_out);
         left_out.sort_by(|a, b| a.file.cmp(&b.file));
         Ok(Self { trips, left_out })

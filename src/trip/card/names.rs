@@ -20,7 +20,9 @@ fn is_number(run: &str) -> bool {
 
 /// These put `part2` before `part10`.
 pub(super) fn words(name: &str) -> Vec<Word> {
-    let word = |run: &str| run.parse().ok().filter(|_| is_number(run)).map_or(Word::Text(run.to_lowercase()), Word::Number);
+    let word = |run: &str| {
+        run.parse().ok().filter(|_| is_number(run)).map_or(Word::Text(run.to_lowercase()), Word::Number)
+    };
     runs(name).map(word).collect()
 }
 
@@ -51,16 +53,19 @@ fn find_time(runs: &[&str]) -> Option<(DateTime, std::ops::Range<usize>)> {
             digits.extend(is_number(run).then_some(*run));
             end += 1;
         }
-        let starts_with_year = if year == 4 { [4, 8, 12, 14, 17] } else { [2, 6, 12, 12, 12] }.contains(&runs[first].len());
+        let starts_with_year =
+            if year == 4 { [4, 8, 12, 14, 17] } else { [2, 6, 12, 12, 12] }.contains(&runs[first].len());
         (digits.len() == length && starts_with_year).then_some(())?;
         let digits = format!("{}{digits}00", &"20"[..4 - year]);
         let part = |at: usize| digits[at..at + 2].parse::<i8>().ok();
         let after = runs.get(end).map(|run| run.trim_start_matches([' ', '_', '\u{202f}']).to_lowercase());
-        let hour = match after.as_deref().and_then(|text| text.split(|letter: char| !letter.is_alphabetic()).next()) {
-            Some("am") => part(8)? % 12,
-            Some("pm") => part(8)? % 12 + 12,
-            _ => part(8)?,
-        };
+        let hour =
+            match after.as_deref().and_then(|text| text.split(|letter: char| !letter.is_alphabetic()).next())
+            {
+                Some("am") => part(8)? % 12,
+                Some("pm") => part(8)? % 12 + 12,
+                _ => part(8)?,
+            };
         let year = digits[..4].parse().ok().filter(|year| (1970..2100).contains(year))?;
         Some((DateTime::new(year, part(4)?, part(6)?, hour, part(10)?, part(12)?, 0).ok()?, first..end))
     };
@@ -92,7 +97,8 @@ mod tests {
         ] {
             assert_eq!(time_in(name), Some(jiff::civil::datetime(2026, 3, 1, 20, 15, 0, 0)), "{name}");
         }
-        for name in ["FILE0001.MP4", "01-03-2026 20.15.00.mp4", "20261301_201500.mp4", "20260301_0001234.mp4"] {
+        for name in ["FILE0001.MP4", "01-03-2026 20.15.00.mp4", "20261301_201500.mp4", "20260301_0001234.mp4"]
+        {
             assert_eq!(time_in(name), None, "{name}");
         }
     }

@@ -63,7 +63,8 @@ fn median(mut values: Vec<f32>) -> f32 {
 
 impl Likeness {
     fn of(later: &Segment, earlier: &Segment, (from_s, until_s): (f64, f64), open: &Open) -> Option<Self> {
-        let [from, until] = [from_s, until_s].map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default());
+        let [from, until] =
+            [from_s, until_s].map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default());
         let (mut distances, mut steps, mut before) = (Vec::new(), Vec::new(), None);
         for frame in earlier.frames_in(from, until, open) {
             let cells = Thumbnail::of(&frame.frame().ok()?);
@@ -108,7 +109,8 @@ impl Likeness {
 /// Whether `copy` starts with the frame that `original` has at that time by their clocks.
 pub(super) fn is_cut_from(copy: &Segment, original: &Segment, open: &Open) -> bool {
     let at_s = original.gap_s(copy).map(|gap_s| gap_s + original.length.as_secs_f64());
-    let likeness = at_s.and_then(|at_s| Likeness::of(copy, original, (at_s - CLOCK_ERROR_S, at_s + CLOCK_ERROR_S), open));
+    let likeness = at_s
+        .and_then(|at_s| Likeness::of(copy, original, (at_s - CLOCK_ERROR_S, at_s + CLOCK_ERROR_S), open));
     likeness.is_some_and(|likeness| likeness.nearest.1 < SAME_FRAME)
 }
 

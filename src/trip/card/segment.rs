@@ -1,14 +1,14 @@
 //! One video track of one file, and when it began.
 
 use std::cell::Cell;
-use std::rc::Rc;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
-use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
 use super::seam::Thumbnail;
@@ -56,7 +56,8 @@ pub(super) fn folder_of(path: &Path) -> &Path {
 /// The date may be the name of the folder.
 pub(super) fn time_in_name(path: &Path) -> Option<DateTime> {
     let (folder, name) = (file_name(folder_of(path)), file_name(path));
-    let with_folder = || names::time_in(&format!("{folder}/{name}")).filter(|_| names::time_in(&folder).is_none());
+    let with_folder =
+        || names::time_in(&format!("{folder}/{name}")).filter(|_| names::time_in(&folder).is_none());
     names::time_in(&name).or_else(with_folder)
 }
 
@@ -74,7 +75,8 @@ fn measure(recording: Recording) -> Result<(DecodedFrame, Duration)> {
     let first = frames.find_map(|frame| frame.map_err(|error| drop(fault.get_or_insert(error))).ok());
     let first = first.ok_or_else(|| fault.unwrap_or_else(|| Error::damaged("its video has no frames")))?;
     is_found.set(true);
-    let length = stated.and_then(|(last, rate)| last.checked_add(Duration::try_from_secs_f64(rate.recip()).ok()?));
+    let length =
+        stated.and_then(|(last, rate)| last.checked_add(Duration::try_from_secs_f64(rate.recip()).ok()?));
     let length = length.unwrap_or_else(|| {
         frames.for_each(drop);
         let (last, count) = reached.get();
@@ -108,7 +110,10 @@ impl Segment {
 
     /// A hash that tells it from other footage, wherever it is copied to.
     pub fn digest(&self) -> String {
-        format!("{:x}", Sha256::new_with_prefix(file_name(&self.path)).chain_update(self.first.levels()).finalize())
+        format!(
+            "{:x}",
+            Sha256::new_with_prefix(file_name(&self.path)).chain_update(self.first.levels()).finalize()
+        )
     }
 
     /// From its end to the start of another, by their clocks. An overlap is negative.
@@ -123,7 +128,12 @@ impl Segment {
     }
 
     /// Its frames within a stretch of it. Damage is passed over, and is told when the trip is played.
-    pub(super) fn frames_in(&self, from: Duration, until: Duration, open: &Open) -> impl Iterator<Item = DecodedFrame> + use<> {
+    pub(super) fn frames_in(
+        &self,
+        from: Duration,
+        until: Duration,
+        open: &Open,
+    ) -> impl Iterator<Item = DecodedFrame> + use<> {
         let frames = |recording: Recording| recording.skipping_towards(from).shots(move |time| time >= from);
         open(&self.path).into_iter().flat_map(frames).flatten().take_while(move |frame| frame.time < until)
     }
@@ -145,14 +155,19 @@ pub(super) fn choose_clocks(segments: &mut [Segment]) {
     let (by_name, by_record): (Clock, Clock) = (|own| own.named.or(own.recorded), recorded_in_own_zone);
     for mut members in by_series(segments) {
         let mut apply = |clock: Clock| {
-            members.sort_by_cached_key(|&index| (clock(&segments[index]), names::words(&file_name(&segments[index].path))));
+            members.sort_by_cached_key(|&index| {
+                (clock(&segments[index]), names::words(&file_name(&segments[index].path)))
+            });
             // Of files that share a time, as the pieces of one recording do, it is the first one's.
             let mut before = None;
             for &index in &members {
                 let start = clock(&segments[index]);
                 segments[index].start = start.filter(|_| std::mem::replace(&mut before, start) != start);
             }
-            members.windows(2).filter(|pair| segments[pair[0]].leads_to(&segments[pair[1]], CLOCK_ERROR_S)).count()
+            members
+                .windows(2)
+                .filter(|pair| segments[pair[0]].leads_to(&segments[pair[1]], CLOCK_ERROR_S))
+                .count()
         };
         if apply(by_name) > apply(by_record) {
             apply(by_name);

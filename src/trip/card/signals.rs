@@ -54,17 +54,25 @@ pub(super) fn with_owners(logs: Vec<(PathBuf, SignalLog)>, videos: &[Segment]) -
 /// Gives each trip the logs that are named after its files, and then those that are only in its folder.
 pub(super) fn share_out(logs: &[Arc<Log>], trips: &mut [Trip], left_out: &mut Vec<LeftOut>) {
     let (mut by_key, mut by_folder) = (HashMap::<_, HashSet<_>>::new(), HashMap::<_, HashSet<_>>::new());
-    for (index, segment) in trips.iter().enumerate().flat_map(|(index, trip)| trip.segments.iter().map(move |own| (index, own))) {
+    for (index, segment) in
+        trips.iter().enumerate().flat_map(|(index, trip)| trip.segments.iter().map(move |own| (index, own)))
+    {
         keys(&segment.path).for_each(|key| _ = by_key.entry(key).or_default().insert(index));
         by_folder.entry(segment.folder().to_owned()).or_default().insert(index);
     }
     for log in logs {
         let is_dated = |index: usize| log.signals.has_dates() && trips[index].segments[0].start.is_some();
         let nearby = by_folder.get(folder_of(&log.path)).filter(|_| log.keys.is_empty());
-        let nearby = nearby.into_iter().flat_map(|all| all.iter().filter(|&&index| all.len() == 1 || is_dated(index)));
-        let owners: HashSet<_> = log.keys.iter().filter_map(|key| by_key.get(key)).flatten().chain(nearby).copied().collect();
+        let nearby =
+            nearby.into_iter().flat_map(|all| all.iter().filter(|&&index| all.len() == 1 || is_dated(index)));
+        let owners: HashSet<_> =
+            log.keys.iter().filter_map(|key| by_key.get(key)).flatten().chain(nearby).copied().collect();
         if owners.is_empty() {
-            left_out.push(LeftOut::new(&log.path, "it is not clear which trip this log is of; name it after a video", false));
+            left_out.push(LeftOut::new(
+                &log.path,
+                "it is not clear which trip this log is of; name it after a video",
+                false,
+            ));
         }
         owners.into_iter().for_each(|index| trips[index].logs.push(log.clone()));
     }
@@ -90,18 +98,25 @@ fn fit(log: &SignalLog, clock: Option<DateTime>, length_s: f64, zone: Option<Off
 impl Timeline<'_> {
     /// The car's signals on the trip's clock, from the `given` log or else from those beside its files, and
     /// what a person should know of how they were matched. `zone` is that of the camera's clock.
-    pub fn signals(&self, given: Option<(&Path, &SignalLog)>, zone: Option<Offset>) -> (SignalLog, Vec<String>) {
+    pub fn signals(
+        &self,
+        given: Option<(&Path, &SignalLog)>,
+        zone: Option<Offset>,
+    ) -> (SignalLog, Vec<String>) {
         let (mut signals, mut notes) = (SignalLog::default(), Vec::new());
         let beside = self.trip.logs.iter().filter(|_| given.is_none());
-        let general = beside.clone().filter(|log| log.keys.is_empty()).map(|log| (log.path.as_path(), &log.signals));
+        let general =
+            beside.clone().filter(|log| log.keys.is_empty()).map(|log| (log.path.as_path(), &log.signals));
         let general: Vec<_> = given.into_iter().chain(general).collect();
         let fitted = self.fit_to_whole(&general, zone, &mut notes);
-        let named: HashMap<_, _> = beside.rev().flat_map(|log| log.keys.iter().map(move |key| (key, &log.signals))).collect();
+        let named: HashMap<_, _> =
+            beside.rev().flat_map(|log| log.keys.iter().map(move |key| (key, &log.signals))).collect();
 
         let (none, mut standing) = (SignalLog::default(), None);
         for part in &self.parts {
             let [from_s, until_s] = [part.ticks.start, part.ticks.end].map(|tick| tick.time().as_secs_f64());
-            let reaches = |&(log, shift_s): &(&SignalLog, f64)| shift_s < until_s && shift_s + log.length_s() > from_s;
+            let reaches =
+                |&(log, shift_s): &(&SignalLog, f64)| shift_s < until_s && shift_s + log.length_s() > from_s;
             let own = keys(&part.segment.path).find_map(|key| named.get(&key));
             standing = own.map(|&log| (log, part.shift_of(log, zone))).or(standing.filter(reaches));
             // The last row of a log of the whole trip stands to its end.
@@ -119,7 +134,8 @@ impl Timeline<'_> {
         zone: Option<Offset>,
         notes: &mut Vec<String>,
     ) -> Vec<(&'l SignalLog, f64)> {
-        let (clock, length_s) = (self.parts[0].clock, self.parts[self.parts.len() - 1].ticks.end.time().as_secs_f64());
+        let (clock, length_s) =
+            (self.parts[0].clock, self.parts[self.parts.len() - 1].ticks.end.time().as_secs_f64());
         let (mut fitted, mut misses) = (Vec::new(), Vec::new());
         for &(path, log) in logs {
             let (name, advice) = (file_name(path), "--utc-offset gives the camera's time zone");
@@ -127,13 +143,21 @@ impl Timeline<'_> {
                 (Some((shift_s, assumed)), origin) => {
                     fitted.push((log, shift_s));
                     let hours = assumed.map(|zone_s| zone_s / 3600.0 + 0.0);
-                    notes.extend(hours.map(|hours| format!("{name}: the camera's clock is taken to be UTC{hours:+}; {advice}")));
+                    notes.extend(hours.map(|hours| {
+                        format!("{name}: the camera's clock is taken to be UTC{hours:+}; {advice}")
+                    }));
                     let is_guess = origin.is_some() && clock.is_none();
-                    notes.extend(is_guess.then(|| format!("{name}: the video has no time, so it is taken to start with this log")));
+                    notes.extend(is_guess.then(|| {
+                        format!("{name}: the video has no time, so it is taken to start with this log")
+                    }));
                 }
                 (None, origin) => misses.extend(origin.map(|origin| {
-                    let (time, kind) = (origin.time.strftime("%F %T"), if origin.is_utc { " UTC" } else { "" });
-                    format!("{name}: its {:.0} s from {time}{kind} are not during this trip; {advice}", log.length_s())
+                    let (time, kind) =
+                        (origin.time.strftime("%F %T"), if origin.is_utc { " UTC" } else { "" });
+                    format!(
+                        "{name}: its {:.0} s from {time}{kind} are not during this trip; {advice}",
+                        log.length_s()
+                    )
                 })),
             }
         }
@@ -150,7 +174,8 @@ impl Part<'_> {
             let ahead_s = self.clock?.duration_since(log.origin?.time).as_secs_f64();
             Offset::from_seconds(nearest_zone_s(ahead_s) as i32).ok()
         });
-        let by_clock = fit(log, self.clock, length_s, zone).filter(|_| (log.length_s() - length_s).abs() > SAME_LENGTH_S);
+        let by_clock = fit(log, self.clock, length_s, zone)
+            .filter(|_| (log.length_s() - length_s).abs() > SAME_LENGTH_S);
         self.offset.as_secs_f64() + by_clock.map_or(0.0, |(shift_s, _)| shift_s)
     }
 }

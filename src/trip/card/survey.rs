@@ -31,10 +31,11 @@ pub fn files_in(paths: &[PathBuf], skips: impl Fn(&Path) -> bool) -> Result<Vec<
     for path in paths {
         let (root, track) = split_track(path);
         in_file(path, || Ok(root.metadata()?))?;
-        let entries = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(|entry| {
-            let is_skipped = entry.file_type().is_dir() && skips(entry.path());
-            entry.depth() == 0 || !(is_skipped || file_name(entry.path()).starts_with('.'))
-        });
+        let entries =
+            WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(|entry| {
+                let is_skipped = entry.file_type().is_dir() && skips(entry.path());
+                entry.depth() == 0 || !(is_skipped || file_name(entry.path()).starts_with('.'))
+            });
         for entry in entries {
             let file = match entry {
                 Ok(entry) if entry.file_type().is_dir() => continue,
@@ -59,7 +60,11 @@ pub(super) struct Survey {
     pub left_out: Vec<LeftOut>,
 }
 
-pub(super) fn survey(files: &[PathBuf], open: &Open, surveyed: impl Fn() -> Result<()> + Sync) -> Result<Survey> {
+pub(super) fn survey(
+    files: &[PathBuf],
+    open: &Open,
+    surveyed: impl Fn() -> Result<()> + Sync,
+) -> Result<Survey> {
     let each = files.par_iter().with_max_len(1).map(|file| {
         let mut survey = Survey::default();
         survey.add_file(file, open);
@@ -77,9 +82,13 @@ impl Survey {
     fn add_file(&mut self, path: &Path, open: &Open) {
         match split_track(path).0.metadata() {
             Err(error) => self.left_out.push(LeftOut::new(path, error, true)),
-            Ok(metadata) if metadata.is_dir() => self.left_out.push(LeftOut::new(path, "the folder cannot be read", true)),
+            Ok(metadata) if metadata.is_dir() => {
+                self.left_out.push(LeftOut::new(path, "the folder cannot be read", true))
+            }
             // Opening a pipe or a device could wait for ever.
-            Ok(metadata) if !metadata.is_file() => self.left_out.push(LeftOut::new(path, "it is not a file", false)),
+            Ok(metadata) if !metadata.is_file() => {
+                self.left_out.push(LeftOut::new(path, "it is not a file", false))
+            }
             Ok(_) if ends_in(path, &LOG_ENDINGS) => match SignalLog::open(path) {
                 Ok(log) => self.logs.push((path.to_owned(), log)),
                 Err(error) => {
@@ -93,7 +102,9 @@ impl Survey {
 
     /// A file with several tracks is refused as invalid until one is chosen, and so is a track past its last.
     fn add_tracks(&mut self, path: &Path, open: &Open) {
-        let is_refused = |outcome: &Result<_>| outcome.as_ref().is_err_and(|error| matches!(error.innermost(), Error::Invalid(_)));
+        let is_refused = |outcome: &Result<_>| {
+            outcome.as_ref().is_err_and(|error| matches!(error.innermost(), Error::Invalid(_)))
+        };
         let whole = open(path);
         let tracks = (1..=MAX_TRACKS).filter(|_| is_refused(&whole)).map(|number| {
             let mut track = path.as_os_str().to_owned();

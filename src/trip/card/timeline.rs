@@ -50,7 +50,8 @@ pub struct Place<'a> {
 impl Trip {
     /// Finds where each segment meets the next, which decodes a few seconds of each.
     pub fn timeline<'a>(&'a self, open: &'a Open) -> Timeline<'a> {
-        let steps: Vec<_> = self.segments.par_windows(2).map(|pair| seam::step(&pair[0], &pair[1], open)).collect();
+        let steps: Vec<_> =
+            self.segments.par_windows(2).map(|pair| seam::step(&pair[0], &pair[1], open)).collect();
         let mut parts: Vec<Part> = Vec::new();
         for (segment, step) in self.segments.iter().zip([Duration::ZERO].into_iter().chain(steps)) {
             let before = parts.last_mut();
@@ -58,7 +59,9 @@ impl Trip {
             // The wall clock runs on evenly, unless it has drifted from the camera's.
             let running = before.as_ref().and_then(|before| before.clock?.checked_add(step).ok());
             let agrees = |running: &DateTime| {
-                segment.start.is_none_or(|own| own.duration_since(*running).as_secs_f64().abs() < CLOCK_ERROR_S)
+                segment
+                    .start
+                    .is_none_or(|own| own.duration_since(*running).as_secs_f64().abs() < CLOCK_ERROR_S)
             };
             let first = before.map_or(Tick(0), |before| {
                 before.ticks.end = before.ticks.end.max(Tick::of(offset));
@@ -82,14 +85,19 @@ impl<'a> Timeline<'a> {
         let after = self.parts.partition_point(|part| part.ticks.start <= Tick::of(time));
         let part = &self.parts[after.saturating_sub(1)];
         let offset = time.saturating_sub(part.offset);
-        Place { file: &part.segment.path, offset, clock: part.clock.and_then(|clock| clock.checked_add(offset).ok()) }
+        Place {
+            file: &part.segment.path,
+            offset,
+            clock: part.clock.and_then(|clock| clock.checked_add(offset).ok()),
+        }
     }
 
     /// One frame for each tick, on the trip's clock, decoded on another thread. Damage is an error in its place.
     pub fn frames(&self, camera: Camera) -> impl Iterator<Item = Result<DecodedFrame>> {
         self.parts.iter().flat_map(move |part| {
             let (open, path) = (self.open.clone(), part.segment.path.clone());
-            let events = video::merged([(View::Front, part.camera(camera), Box::new(move || open(&path)) as Opener)]);
+            let events =
+                video::merged([(View::Front, part.camera(camera), Box::new(move || open(&path)) as Opener)]);
             events.filter_map(|event| match event {
                 Ok(Event::Frame(_, frame)) => part.placed(frame).map(Ok),
                 Ok(_) => None,
@@ -107,7 +115,10 @@ impl<'a> Timeline<'a> {
                 let recording = recording.skipping_towards(start.time().saturating_sub(part.offset));
                 recording.ticks_among(part.camera(camera), move |tick| tick >= start)
             });
-            frames.flatten().filter_map(|frame| part.placed(frame)).take_while(move |frame| Tick::of(frame.time) < end)
+            frames
+                .flatten()
+                .filter_map(|frame| part.placed(frame))
+                .take_while(move |frame| Tick::of(frame.time) < end)
         })
     }
 }

@@ -1,7 +1,7 @@
 //! Recordings against ffmpeg's decoding of them, which `tests/fixtures/make.py` records.
 
 mod damage;
-mod ffmpeg;
+pub mod ffmpeg;
 mod light;
 mod pictures;
 mod program;

@@ -39,7 +39,8 @@ struct Line<'a> {
 /// Whether it is named as an event's picture or clip is.
 pub fn is_file_name(name: &str) -> bool {
     let is_time = |time: &str| time.len() >= 7 && time.parse::<f64>().is_ok();
-    name.split_once("s-").is_some_and(|(time, rest)| is_time(time) && (rest.ends_with(".jpg") || rest.ends_with(".mp4")))
+    name.split_once("s-")
+        .is_some_and(|(time, rest)| is_time(time) && (rest.ends_with(".jpg") || rest.ends_with(".mp4")))
 }
 
 /// What is held while an event goes on. A clip's frames are decoded again, as holding them would take too much memory.
@@ -61,7 +62,13 @@ pub struct Evidence<'a> {
 }
 
 impl<'a> Evidence<'a> {
-    pub fn new(folder: &'a TripFolder, timeline: &'a Timeline<'a>, rig: Rig, with_pictures: bool, with_clips: bool) -> Self {
+    pub fn new(
+        folder: &'a TripFolder,
+        timeline: &'a Timeline<'a>,
+        rig: Rig,
+        with_pictures: bool,
+        with_clips: bool,
+    ) -> Self {
         let (recent, held, lines) = (with_clips.then(VecDeque::new), BTreeMap::new(), Vec::new());
         Self { folder, timeline, rig, with_pictures, recent, held, lines }
     }
@@ -79,7 +86,10 @@ impl<'a> Evidence<'a> {
         let is_ongoing = |raised: Duration| finder.ongoing().any(|event| event.raised == raised);
         self.held.retain(|&raised, _| is_ongoing(raised));
         if self.with_pictures && is_ongoing(now) {
-            self.held.insert(now, Held { raised: moment, decisions: self.recent.iter().flatten().cloned().collect() });
+            self.held.insert(
+                now,
+                Held { raised: moment, decisions: self.recent.iter().flatten().cloned().collect() },
+            );
         }
         Ok(())
     }
@@ -92,7 +102,9 @@ impl<'a> Evidence<'a> {
             let folder = self.folder.path.join(EVIDENCE);
             std::fs::create_dir_all(&folder).with_context(|| folder.display().to_string())?;
             let jpeg = held.raised.jpeg(&self.caption(&event, event.raised))?;
-            write_atomically(&self.folder.path.join(picture.insert(format!("{name}.jpg"))), |file| Ok(file.write_all(&jpeg)?))?;
+            write_atomically(&self.folder.path.join(picture.insert(format!("{name}.jpg"))), |file| {
+                Ok(file.write_all(&jpeg)?)
+            })?;
             if self.recent.is_some() {
                 self.save_clip(&event, &held.decisions, clip.insert(format!("{name}.mp4")))?;
             }
@@ -120,7 +132,8 @@ impl<'a> Evidence<'a> {
         let decisions: Vec<_> = decisions.iter().filter(|decision| shown.contains(&decision.time)).collect();
         let [Some(first), Some(last)] = [decisions.first(), decisions.last()] else { return Ok(()) };
         let camera = self.rig.cameras[View::Front].unwrap_or_default();
-        let mut frames = self.timeline.replay(camera, Tick::of(first.time)..Tick::of(last.time).next()).peekable();
+        let mut frames =
+            self.timeline.replay(camera, Tick::of(first.time)..Tick::of(last.time).next()).peekable();
         let (mut shots, mut video) = (Shots::new(self.rig, true), Video::new(self.folder.path.join(name))?);
         for decision in decisions {
             while let Some(frame) = frames.next_if(|frame| Tick::of(frame.time) <= Tick::of(decision.time)) {
@@ -137,9 +150,15 @@ impl<'a> Evidence<'a> {
         self.lines.sort_by_key(|line| (line.event.start, line.event.kind));
         write_lines(&self.folder.path.join(EVENTS), &self.lines)?;
         let events = self.lines.iter().map(|line| line.event).collect();
-        self.lines.sort_by_key(|Line { event, .. }| (event.kind, std::cmp::Reverse(event.end.saturating_sub(event.start))));
+        self.lines.sort_by_key(|Line { event, .. }| {
+            (event.kind, std::cmp::Reverse(event.end.saturating_sub(event.start)))
+        });
         let highlights = self.lines.into_iter().filter_map(|Line { event, picture, .. }| {
-            Some(Highlight { kind: event.kind.to_string(), raised_s: seconds(event.raised), picture: picture? })
+            Some(Highlight {
+                kind: event.kind.to_string(),
+                raised_s: seconds(event.raised),
+                picture: picture?,
+            })
         });
         Ok((events, highlights.take(HIGHLIGHTS).collect()))
     }

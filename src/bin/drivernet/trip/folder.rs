@@ -99,7 +99,9 @@ impl OutputFolder {
 
     /// Whether a file is one that an earlier run wrote into the folder at `path`.
     pub fn has_written(path: &Path, file: &Path) -> bool {
-        [INDEX, LEFT_OUT].iter().any(|name| file.ends_with(name) && path.join(name).canonicalize().ok() == file.canonicalize().ok())
+        [INDEX, LEFT_OUT].iter().any(|name| {
+            file.ends_with(name) && path.join(name).canonicalize().ok() == file.canonicalize().ok()
+        })
     }
 
     /// It is named by the trip's start and its first frame, so that the same footage has the same name anywhere.
@@ -124,7 +126,13 @@ impl OutputFolder {
 
     /// Those directly in it, finished or not.
     pub fn count_trips(&self) -> usize {
-        self.path.read_dir().into_iter().flatten().flatten().filter(|entry| TripFolder::is_one(&entry.path())).count()
+        self.path
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|entry| TripFolder::is_one(&entry.path()))
+            .count()
     }
 
     /// Every trip under it, and every file that a run left out. An unfinished trip is listed as one of those.
@@ -159,7 +167,9 @@ pub struct TripFolder {
 
 impl TripFolder {
     pub fn is_one(path: &Path) -> bool {
-        let is_record = |own: fs::Metadata| own.len() == 0 || path.with_file_name(LOCK).exists() || path.join(EVENTS).exists();
+        let is_record = |own: fs::Metadata| {
+            own.len() == 0 || path.with_file_name(LOCK).exists() || path.join(EVENTS).exists()
+        };
         path.join(RECORD).metadata().is_ok_and(is_record)
     }
 
@@ -167,14 +177,20 @@ impl TripFolder {
     pub fn finished(&self) -> Option<Record> {
         let mut record: Record = serde_json::from_slice(&fs::read(self.path.join(RECORD)).ok()?).ok()?;
         record.summary.folder = self.path.display().to_string();
-        let is_whole = |(name, size): (&String, &u64)| self.path.join(name).metadata().is_ok_and(|own| own.len() == *size);
+        let is_whole = |(name, size): (&String, &u64)| {
+            self.path.join(name).metadata().is_ok_and(|own| own.len() == *size)
+        };
         record.sizes.iter().all(is_whole).then_some(record)
     }
 
     /// Marks it as unfinished, and removes what an earlier run wrote. Any other file stays.
     pub fn clear(&self) -> Result<()> {
         let is_new = self.path.read_dir().map_or(true, |mut entries| entries.next().is_none());
-        ensure!(is_new || Self::is_one(&self.path), "{}: it holds files that are not a trip's", self.path.display());
+        ensure!(
+            is_new || Self::is_one(&self.path),
+            "{}: it holds files that are not a trip's",
+            self.path.display()
+        );
         let clear = || {
             fs::create_dir_all(&self.path)?;
             File::create(self.path.join(RECORD))?;
@@ -186,11 +202,18 @@ impl TripFolder {
     /// With the drafts that a killed run leaves.
     fn own_files(&self) -> impl Iterator<Item = String> {
         let names = |folder: PathBuf| {
-            folder.read_dir().into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok())
+            folder
+                .read_dir()
+                .into_iter()
+                .flatten()
+                .flatten()
+                .filter_map(|entry| entry.file_name().into_string().ok())
         };
         let is_draft = |name: &str| name.starts_with(".draft-");
-        let results = names(self.path.clone()).filter(move |name| is_draft(name) || [EVENTS, DECISIONS, REPORT].contains(&name.as_str()));
-        let evidence = names(self.path.join(EVIDENCE)).filter(move |name| is_draft(name) || super::evidence::is_file_name(name));
+        let results = names(self.path.clone())
+            .filter(move |name| is_draft(name) || [EVENTS, DECISIONS, REPORT].contains(&name.as_str()));
+        let evidence = names(self.path.join(EVIDENCE))
+            .filter(move |name| is_draft(name) || super::evidence::is_file_name(name));
         results.chain(evidence.map(|name| format!("{EVIDENCE}/{name}")))
     }
 

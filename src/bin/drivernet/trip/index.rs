@@ -62,9 +62,12 @@ pub fn page(trips: &[Record], left_out: &[LeftOut], root: &Path) -> String {
 
 /// What the folders of all the footage begin with, short of the last part of any.
 fn common_folder(trips: &[Record]) -> PathBuf {
-    let mut parents = trips.iter().map(|trip| Path::new(&trip.summary.source).parent().unwrap_or(Path::new("")));
+    let mut parents =
+        trips.iter().map(|trip| Path::new(&trip.summary.source).parent().unwrap_or(Path::new("")));
     let first = parents.next().unwrap_or(Path::new("")).to_owned();
-    parents.fold(first, |common, own| common.iter().zip(own).take_while(|(a, b)| a == b).map(|(a, _)| a).collect())
+    parents.fold(first, |common, own| {
+        common.iter().zip(own).take_while(|(a, b)| a == b).map(|(a, _)| a).collect()
+    })
 }
 
 fn overview(trips: &[Record], left_out: &[LeftOut]) -> String {
@@ -74,21 +77,35 @@ fn overview(trips: &[Record], left_out: &[LeftOut]) -> String {
         (thousands(trips.len()), if trips.len() == 1 { "trip" } else { "trips" }),
         (length(total_s), "recorded"),
         (thousands(events as usize), if events == 1.0 { "event" } else { "events" }),
-        (percent(sum(|trip| trip.driver_seen * trip.duration_s) / total_s.max(0.1)), "with the driver in view"),
+        (
+            percent(sum(|trip| trip.driver_seen * trip.duration_s) / total_s.max(0.1)),
+            "with the driver in view",
+        ),
     ];
-    let tiles: String = tiles.iter().map(|(figure, label)| format!("<div class=\"tile\"><b>{figure}</b> {label}</div>")).collect();
+    let tiles: String = tiles
+        .iter()
+        .map(|(figure, label)| format!("<div class=\"tile\"><b>{figure}</b> {label}</div>"))
+        .collect();
 
     let mut kinds = BTreeMap::new();
-    trips.iter().flat_map(|trip| &trip.summary.kinds).for_each(|(kind, count)| *kinds.entry(kind.clone()).or_default() += count);
+    trips
+        .iter()
+        .flat_map(|trip| &trip.summary.kinds)
+        .for_each(|(kind, count)| *kinds.entry(kind.clone()).or_default() += count);
     let (missing, faults) = (not_looked_for(trips), left_out.iter().filter(|file| file.is_fault).count());
     let caveats = [
         (!missing.is_empty()).then(|| {
-            format!("<b>Not looked for: {}.</b> That none is listed does not mean that none happened.", words(&list(missing)))
+            format!(
+                "<b>Not looked for: {}.</b> That none is listed does not mean that none happened.",
+                words(&list(missing))
+            )
         }),
-        (faults > 0).then(|| format!("<a href=\"#left-out\">{} could not be used.</a>", counted(faults, "file"))),
+        (faults > 0)
+            .then(|| format!("<a href=\"#left-out\">{} could not be used.</a>", counted(faults, "file"))),
         Some("Events are found by a model, which can be wrong. Look at each before you act on it.".into()),
     ];
-    let caveats: String = caveats.iter().flatten().map(|text| format!("<p class=\"faint\">{text}</p>")).collect();
+    let caveats: String =
+        caveats.iter().flatten().map(|text| format!("<p class=\"faint\">{text}</p>")).collect();
     format!("<div class=\"tiles\">{tiles}</div><p>{}</p>{caveats}", chips(&kinds))
 }
 
@@ -102,7 +119,12 @@ fn chips(kinds: &BTreeMap<String, usize>) -> String {
     let mut kinds: Vec<_> = kinds.iter().collect();
     kinds.sort_by_key(|(kind, _)| tone(kind));
     let chip = |(kind, count): (&String, &usize)| {
-        format!("<span class=\"chip\"><i class=\"{}\"></i>{} {}</span> ", tone(kind).1, thousands(*count), words(kind))
+        format!(
+            "<span class=\"chip\"><i class=\"{}\"></i>{} {}</span> ",
+            tone(kind).1,
+            thousands(*count),
+            words(kind)
+        )
     };
     kinds.into_iter().map(chip).collect()
 }
@@ -111,8 +133,12 @@ fn row(Record { summary, highlights, .. }: &Record, root: &Path, common: &Path) 
     let Summary { trip, folder, source, start, events_per_hour, driver_seen, eyes_seen, .. } = summary;
     let (folder, source) = (Path::new(folder), Path::new(source));
     let folder = folder.strip_prefix(root).unwrap_or(folder);
-    let (report, source) = (link(&folder.join(REPORT)), source.strip_prefix(common).unwrap_or(source).to_string_lossy());
-    let title = start.as_ref().and_then(|start| start.get(..19)).map_or(trip.clone(), |start| start.replace('T', " "));
+    let (report, source) =
+        (link(&folder.join(REPORT)), source.strip_prefix(common).unwrap_or(source).to_string_lossy());
+    let title = start
+        .as_ref()
+        .and_then(|start| start.get(..19))
+        .map_or(trip.clone(), |start| start.replace('T', " "));
     let warnings = [
         (*driver_seen < WELL_SEEN).then_some("The driver was often out of view."),
         (*driver_seen >= WELL_SEEN && *eyes_seen < WELL_SEEN).then_some("The eyes were often hidden."),
@@ -120,7 +146,8 @@ fn row(Record { summary, highlights, .. }: &Record, root: &Path, common: &Path) 
     ];
     let warnings: String = warnings.iter().flatten().map(|text| format!("<strong>{text}</strong>")).collect();
     let meter = |label: &str, share: f64| {
-        let bar = format!("<span class=\"meter hatched\"><i style=\"width:{:.0}%\"></i></span>", 100.0 * share);
+        let bar =
+            format!("<span class=\"meter hatched\"><i style=\"width:{:.0}%\"></i></span>", 100.0 * share);
         format!("<div class=\"seen\">{label} {bar} {}</div>", percent(share))
     };
     let picture = |Highlight { kind, raised_s, picture }: &Highlight| {
@@ -145,9 +172,12 @@ fn row(Record { summary, highlights, .. }: &Record, root: &Path, common: &Path) 
 /// By their reasons, with the faults first and unfolded.
 fn left_out_section(left_out: &[LeftOut]) -> String {
     let mut by_reason = BTreeMap::<_, Vec<_>>::new();
-    left_out.iter().for_each(|own| by_reason.entry((!own.is_fault, &own.reason)).or_default().push(&own.file));
+    left_out
+        .iter()
+        .for_each(|own| by_reason.entry((!own.is_fault, &own.reason)).or_default().push(&own.file));
     let group = |((is_harmless, reason), files): ((bool, &String), Vec<&String>)| {
-        let more = files.len().checked_sub(MAX_NAMED + 1).map(|more| format!("and {} more", thousands(more + 1)));
+        let more =
+            files.len().checked_sub(MAX_NAMED + 1).map(|more| format!("and {} more", thousands(more + 1)));
         let names = files.iter().take(MAX_NAMED).map(|&file| file.clone()).chain(more);
         format!(
             "<details{}><summary><b>{}</b>: {}</summary><ul>{}</ul></details>\n",
@@ -158,5 +188,9 @@ fn left_out_section(left_out: &[LeftOut]) -> String {
         )
     };
     let groups: String = by_reason.into_iter().map(group).collect();
-    if groups.is_empty() { groups } else { format!("<section class=\"card\" id=\"left-out\">\n<h2>Left out</h2>\n{groups}</section>\n") }
+    if groups.is_empty() {
+        groups
+    } else {
+        format!("<section class=\"card\" id=\"left-out\">\n<h2>Left out</h2>\n{groups}</section>\n")
+    }
 }

@@ -63,18 +63,27 @@ pub struct Args {
 fn utc_offset(text: &str) -> Result<Offset, &'static str> {
     let hours = text.parse::<i8>().ok().and_then(|hours| Offset::from_hours(hours).ok());
     let offset = hours.or_else(|| DateTimeParser::new().parse_time_zone(text).ok()?.to_fixed_offset().ok());
-    offset.filter(|offset| offset.seconds().abs() <= 14 * 3600).ok_or("expected an offset such as +02:00 or -5")
+    offset
+        .filter(|offset| offset.seconds().abs() <= 14 * 3600)
+        .ok_or("expected an offset such as +02:00 or -5")
 }
 
 pub fn run(args: &Args, options: &Options) -> Result<()> {
-    let root = options.output.as_ref().ok_or_else(|| crate::bad_usage("say which folder to write into, with -o DIR"))?;
+    let root = options
+        .output
+        .as_ref()
+        .ok_or_else(|| crate::bad_usage("say which folder to write into, with -o DIR"))?;
     options.reads(args.paths.iter().chain(&args.rig.rig).chain(&args.signals))?;
     options.files.writes_standard_output()?;
     if args.gather {
         ensure!(root.is_dir(), "{}: there is no such folder", root.display());
         let folder = OutputFolder::claim(root, options)?;
         let (trips, left_out) = folder.gather()?;
-        ensure!(!trips.is_empty() || !left_out.is_empty(), "{}: no trip has been written under it", root.display());
+        ensure!(
+            !trips.is_empty() || !left_out.is_empty(),
+            "{}: no trip has been written under it",
+            root.display()
+        );
         folder.write_index(&trips, &left_out)?;
         return summary::print(&trips, &folder, options.format);
     }
@@ -85,7 +94,8 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
     let mut files = card::files_in(&args.paths, TripFolder::is_one)?;
     files.retain(|file| !OutputFolder::has_written(root, file) && Some(file) != args.signals.as_ref());
     let log = args.signals.as_ref().map(SignalLog::open).transpose()?;
-    let (rig, config, model, rate) = (front_camera(args.rig.load()?), options.config()?, options.model()?, args.rate.fps);
+    let (rig, config, model, rate) =
+        (front_camera(args.rig.load()?), options.config()?, options.model()?, args.rate.fps);
     let open: Open = Arc::new(move |path: &Path| crate::ffmpeg::open(path, rate));
     let folder = OutputFolder::claim(root, options)?;
     interrupt::defer()?;
@@ -108,12 +118,16 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
     summary::print(&outcome.done, &folder, options.format)?;
     let others = folder.count_trips().saturating_sub(outcome.done.len());
     if others > 0 {
-        progress::notice(&format!("{} also holds {others} from other runs; --gather puts every trip in its index", root.display()));
+        progress::notice(&format!(
+            "{} also holds {others} from other runs; --gather puts every trip in its index",
+            root.display()
+        ));
     }
 
     interrupt::check()?;
     ensure!(!trips.is_empty(), "no recording was found that could be read");
-    let has_faults = left_out.iter().any(|file| file.is_fault) || outcome.done.iter().any(|trip| !trip.summary.faults.is_empty());
+    let has_faults = left_out.iter().any(|file| file.is_fault)
+        || outcome.done.iter().any(|trip| !trip.summary.faults.is_empty());
     if has_faults { Err(crate::AlreadySaid.into()) } else { Ok(()) }
 }
 
@@ -136,8 +150,13 @@ fn read_card(files: &[PathBuf], model: &Model, rig: Rig, open: &Open) -> Result<
         progress::notice(&format!("{file} is left out: {reason}"));
     }
     if others.len() > MAX_NAMED {
-        progress::notice(&format!("{} more files are left out; the index says why", others.len() - MAX_NAMED));
+        progress::notice(&format!(
+            "{} more files are left out; the index says why",
+            others.len() - MAX_NAMED
+        ));
     }
-    faults.iter().for_each(|LeftOut { file, reason, .. }| progress::notice(&format!("error: {file} is left out: {reason}")));
+    faults.iter().for_each(|LeftOut { file, reason, .. }| {
+        progress::notice(&format!("error: {file} is left out: {reason}"))
+    });
     Ok(card)
 }

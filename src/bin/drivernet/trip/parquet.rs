@@ -175,8 +175,9 @@ impl DecisionTable {
         let (draft, columns) = (path.with_file_name(".draft-decisions"), columns());
         let fields: String = columns.iter().map(|column| column.declaration()).collect();
         let schema = parse_message_type(&format!("message decision {{ {fields} }}"))?;
-        let properties =
-            WriterProperties::builder().set_compression(Compression::SNAPPY).set_statistics_enabled(EnabledStatistics::Chunk);
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .set_statistics_enabled(EnabledStatistics::Chunk);
         let file = File::create(&draft).with_context(|| path.display().to_string())?;
         let writer = SerializedFileWriter::new(file, Arc::new(schema), Arc::new(properties.build()))?;
         Ok(Self { path, draft, writer, columns, rows: 0 })

@@ -39,7 +39,8 @@ pub fn score_all(trips: &[Trip], scorer: &Scorer, root: &OutputFolder) -> Result
     let (settings, mut names) = (scorer.settings()?, HashSet::new());
     let (mut outcomes, mut jobs) = (Vec::new(), Vec::new());
     for (index, trip) in trips.iter().enumerate() {
-        let (folder, fingerprint) = (root.of_trip(trip, &mut names), super::folder::fingerprint(trip, &settings));
+        let (folder, fingerprint) =
+            (root.of_trip(trip, &mut names), super::folder::fingerprint(trip, &settings));
         match folder.finished().filter(|record| record.fingerprint.as_ref() == Some(&fingerprint)) {
             Some(record) => {
                 record.summary.tell();
@@ -99,6 +100,9 @@ fn run_jobs(mut jobs: Vec<Job>, scorer: &Scorer) -> Vec<(usize, Result<Record, S
     std::thread::scope(|scope| {
         let work = || std::iter::from_fn(next).map(score).collect::<Vec<_>>();
         let threads: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
-        threads.into_iter().flat_map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+        threads
+            .into_iter()
+            .flat_map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
     })
 }

@@ -77,10 +77,12 @@ impl Scorer<'_> {
         on_tick: &dyn Fn() -> Result<()>,
     ) -> Result<Record> {
         let timeline = &trip.timeline(&self.open);
-        let (log, notes) = timeline.signals(self.args.signals.as_deref().zip(self.log.as_ref()), self.args.utc_offset);
+        let (log, notes) =
+            timeline.signals(self.args.signals.as_deref().zip(self.log.as_ref()), self.args.utc_offset);
         let policy = &Policy::new(self.config, log);
         let mut monitor = policy.trip(&self.model, self.rig)?;
-        let mut summary = Summary::new(trip, folder, self.args.sensitivity, policy.not_looked_for(&self.model));
+        let mut summary =
+            Summary::new(trip, folder, self.args.sensitivity, policy.not_looked_for(&self.model));
         summary.notes = notes;
         folder.clear()?;
         let mut outputs = self.outputs(trip, timeline, policy, folder, &summary)?;
@@ -91,10 +93,14 @@ impl Scorer<'_> {
                 Ok(frame) => {
                     let file = timeline.place(frame.time).file.display();
                     let room = MAX_REMARKS.saturating_sub(summary.notes.len());
-                    summary.notes.extend(frame.notices().iter().take(room).map(|notice| format!("{file}: {notice}")));
+                    summary
+                        .notes
+                        .extend(frame.notices().iter().take(room).map(|notice| format!("{file}: {notice}")));
                     let decisions = monitor.push(View::Front, &frame.frame()?)?;
                     outputs.shots.add(View::Front, frame);
-                    decisions.iter().try_for_each(|decision| outputs.add(decision).and_then(|()| on_tick()))?;
+                    decisions
+                        .iter()
+                        .try_for_each(|decision| outputs.add(decision).and_then(|()| on_tick()))?;
                 }
                 Err(error) => {
                     // Damage would be the same next time, but a card that could not be read may be back.

@@ -82,7 +82,12 @@ pub fn percent(share: f64) -> String {
 }
 
 impl Summary {
-    pub fn new(trip: &Trip, folder: &TripFolder, sensitivity: Sensitivity, not_looked_for: Vec<String>) -> Self {
+    pub fn new(
+        trip: &Trip,
+        folder: &TripFolder,
+        sensitivity: Sensitivity,
+        not_looked_for: Vec<String>,
+    ) -> Self {
         let first = &trip.segments()[0];
         Self {
             trip: folder.name.clone(),
@@ -147,7 +152,10 @@ pub fn print(trips: &[Record], folder: &OutputFolder, format: Format) -> Result<
             if kinds.is_empty() { "none".into() } else { kinds },
         ]
     };
-    output.table(&["trip", "length", "driver seen", "events an hour", "events"], ranked(trips).into_iter().map(row))?;
+    output.table(
+        &["trip", "length", "driver seen", "events an hour", "events"],
+        ranked(trips).into_iter().map(row),
+    )?;
     output.text("")?;
     let missing = not_looked_for(trips);
     if !missing.is_empty() {

@@ -62,7 +62,8 @@ pub(super) fn open(mut input: Input, choice: Option<usize>) -> Result<Opened> {
             (INFO, size) => {
                 let info = input.take_piece(size)?;
                 scale = at(&info, &[TIMESTAMP_SCALE]).map_or(scale, |own| big_endian(own) as u32);
-                recorded = at(&info, &[DATE]).and_then(|own| date(i128::from(big_endian(own) / 1_000_000_000) + EPOCH_S));
+                recorded = at(&info, &[DATE])
+                    .and_then(|own| date(i128::from(big_endian(own) / 1_000_000_000) + EPOCH_S));
             }
             (TRACKS, size) => {
                 tracks = Some(children(&input.take_piece(size)?, TRACK_ENTRY).filter_map(track_of).collect());

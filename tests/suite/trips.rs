@@ -1,1 +1,0 @@
-//! `drivernet trip`
