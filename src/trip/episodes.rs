@@ -6,6 +6,9 @@ use super::{Event, EventKind};
 use crate::camera::Tick;
 use crate::driver::Belief;
 
+/// Nothing is taken to have gone on unseen for longer.
+const LONGEST_WAIT_S: f32 = 10.0;
+
 /// An unbroken stretch in which a belief holds.
 #[derive(Clone, Copy, Debug)]
 struct Spell {
@@ -14,11 +17,12 @@ struct Spell {
     start: Tick,
     end: Tick,
     is_raised: bool,
+    is_waiting: bool,
 }
 
 /// The sum of some ticks' confidences, and how many they are.
 #[derive(Clone, Copy, Debug, Default)]
-struct Confidences(f64, u32);
+struct Confidences(f64, u64);
 
 /// The episodes of one belief. A spell counts once it is raised, and those that come close together are one event.
 #[derive(Clone, Debug, Default)]
@@ -35,22 +39,44 @@ pub(super) struct Episodes {
 
 impl Episodes {
     /// Takes the belief at a tick, and whether it `counts` there. Returns it without what did not count.
-    pub(super) fn follow(&mut self, now: Tick, belief: Belief<bool>, counts: bool) -> Belief<bool> {
-        self.counts_from = if counts { self.counts_from } else { now.next() };
-        let Some(held_s) = belief.true_for().filter(|_| counts) else {
-            (self.spell, self.pending) = (None, Confidences::default());
-            return Belief { value: belief.value.map(|_| false), ..belief };
-        };
+    ///
+    /// While the driver `is_hidden` a spell waits. It goes on only if it is soon seen to hold still.
+    pub(super) fn follow(
+        &mut self,
+        now: Tick,
+        belief: Belief<bool>,
+        counts: bool,
+        is_hidden: bool,
+    ) -> Belief<bool> {
+        let unheld = Belief { value: belief.value.map(|_| false), ..belief };
+        let held =
+            belief.true_for().filter(|_| counts).map(|held_s| (10.0 * held_s).round().max(1.0) as usize);
         // A belief outlasts its evidence by a moment, in which its length stands still.
-        let held = (10.0 * held_s).round().max(1.0) as usize;
-        let origin = now.next().back(held).min(self.spell.map_or(now, |spell| spell.origin));
-        let start = origin.max(self.counts_from).min(now);
-        let end = Tick(origin.0.saturating_add(held as u64)).clamp(start.next(), now.next());
-        if end > now {
-            self.pending = Confidences(self.pending.0 + f64::from(belief.confidence), self.pending.1 + 1);
+        let origin = now.next().back(held.unwrap_or(1)).min(self.spell.map_or(now, |spell| spell.origin));
+        let reach = Tick(origin.0.saturating_add(held.unwrap_or(0) as u64));
+        let is_seen_to_hold = reach > now && belief.age_s == 0.0;
+        let is_waiting = is_hidden || (self.spell.is_some_and(|spell| spell.is_waiting) && !is_seen_to_hold);
+        match &mut self.spell {
+            Some(spell) if held.is_some() && is_waiting && now.seconds_since(spell.end) < LONGEST_WAIT_S => {
+                spell.is_waiting = true;
+                return unheld;
+            }
+            _ if held.is_none() || is_waiting => {
+                self.counts_from = if counts && !is_waiting { self.counts_from } else { now.next() };
+                (self.spell, self.pending) = (None, Confidences::default());
+                return unheld;
+            }
+            _ => {}
         }
-        self.spell =
-            Some(Spell { origin, start, end, is_raised: self.spell.is_some_and(|old| old.is_raised) });
+
+        let start = origin.max(self.counts_from).min(now);
+        let end = reach.clamp(start.next(), now.next());
+        if end > now {
+            let ticks = self.spell.map_or(1, |spell| end.0.saturating_sub(spell.end.0));
+            self.pending = Confidences(self.pending.0 + f64::from(belief.confidence), self.pending.1 + ticks);
+        }
+        let is_raised = self.spell.is_some_and(|spell| spell.is_raised);
+        self.spell = Some(Spell { origin, start, end, is_raised, is_waiting: false });
         Belief { held_s: end.seconds_since(start), ..belief }
     }
 
@@ -81,7 +107,7 @@ impl Episodes {
         if let Some(spell) = self.spell.filter(|spell| spell.is_raised) {
             let Confidences(sum, count) = std::mem::take(&mut self.pending);
             self.of_event = Confidences(self.of_event.0 + sum, self.of_event.1 + count);
-            let mean = self.of_event.0 / f64::from(self.of_event.1.max(1));
+            let mean = self.of_event.0 / self.of_event.1.max(1) as f64;
             (event.end, event.confidence) =
                 (event.end.max(spell.end.time()), (100.0 * mean).round() as f32 / 100.0);
             return None;

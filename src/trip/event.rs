@@ -33,7 +33,7 @@ impl EventKind {
     /// may say for itself whether the belt is fastened.
     pub fn not_looked_for(model: &Model, has_belt_signal: bool) -> Vec<Self> {
         use Behaviour::{Drinking, Eating, NoBelt, Phone, Smoking, Yawning};
-        let in_pictures = model.behaviours();
+        let in_pictures = Vec::from_iter(model.has(Role::Behaviours).then_some(Phone));
         let is_looked_for = |behaviour: &Behaviour| {
             in_pictures.contains(behaviour)
                 || (*behaviour == Yawning && model.has(Role::Landmarks))

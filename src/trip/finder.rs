@@ -94,7 +94,7 @@ impl EventFinder {
             (Tick::of(decision.time), &mut evidence.driver, self.config);
         let is_blocked = driver.visibility.blocked.value == Some(true);
         let mut follow = |kind, belief: Belief<bool>, counts: bool| {
-            self.of(kind).follow(now, belief, counts && (!is_blocked || belief.age_s < cameras.hold_s))
+            self.of(kind).follow(now, belief, counts, is_blocked && belief.age_s >= cameras.hold_s)
         };
 
         driver.dozing = follow(EventKind::Sleep, driver.dozing, true);

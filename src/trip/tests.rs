@@ -54,6 +54,8 @@ fn blinks_and_glances_are_no_events_until_they_add_up() {
 fn what_is_only_assumed_of_a_hidden_driver_is_no_event() {
     assert_eq!(amid_driving(&[(20.0, EMPTY)]), "camera_blocked 5s-25s");
     assert_eq!(amid_driving(&[(1.5, SHUT), (4.0, DARK)]), "microsleep 5s-6.9s, camera_blocked 6.5s-10.5s");
+    let across = amid_driving(&[(2.0, SHUT), (2.5, DARK), (2.0, SHUT)]);
+    assert_eq!(across, "sleep 5s-11.5s, camera_blocked 7s-9.5s");
     // A head that sinks takes the eyes out of sight, and the sleep goes on, less surely.
     let sunk = [(5.0, DRIVING), (1.5, SHUT), (4.0, Act { eyes_shut: None, ..DOWN }), (5.0, DRIVING)];
     assert_eq!(told_at(Sensitivity::Normal, &sunk), "sleep 5s-10.5s");

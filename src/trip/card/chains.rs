@@ -39,9 +39,8 @@ pub(super) fn link(mut segments: Vec<Segment>, open: &Open, left_out: &mut Vec<L
         earlier.series.size == later.series.size
             && Likeness::at_seam(earlier, later, open).is_some_and(|likeness| likeness.is_same_scene())
     };
-    let chains = without_copies(join(chains, CLOCK_ERROR_S, in_series), open, left_out);
-    let passes = [(CLOCK_ERROR_S, in_scene), (MAX_STEP_S, in_series), (MAX_STEP_S, in_scene)];
-    passes.into_iter().fold(chains, |chains, (max_gap_s, test)| join(chains, max_gap_s, test))
+    let join_within = |chains, max_gap_s| join(join(chains, max_gap_s, in_series), max_gap_s, in_scene);
+    join_within(without_copies(join_within(chains, CLOCK_ERROR_S), open, left_out), MAX_STEP_S)
 }
 
 /// For each segment, whether it has no time of its own and its picture carries on from the one named before it.
@@ -91,8 +90,11 @@ fn without_copies(chains: Vec<Chain>, open: &Open, left_out: &mut Vec<LeftOut>) 
         // The same footage in two folders side by side may be meant as two vehicles.
         let is_lesser =
             first.folder().starts_with(other[0].folder()) || length_s(copy) + CLOCK_ERROR_S < length_s(other);
-        let at = other.partition_point(|own| own.start <= first.start).checked_sub(1)?;
-        (is_within && is_lesser && is_cut_from(first, &other[at], open)).then(|| file_name(&other[at].path))
+        let source =
+            |own: &Segment| other[..other.partition_point(|source| source.start <= own.start)].last();
+        let is_repeat = |own: &Segment| source(own).is_some_and(|source| is_cut_from(own, source, open));
+        (is_within && is_lesser && copy.iter().all(is_repeat))
+            .then_some(source(first)?.path.display().to_string())
     };
 
     // A copy may start with its original, so those that start together are taken longest first.

@@ -111,7 +111,8 @@ pub(super) fn is_cut_from(copy: &Segment, original: &Segment, open: &Open) -> bo
     let at_s = original.gap_s(copy).map(|gap_s| gap_s + original.length.as_secs_f64());
     let likeness = at_s
         .and_then(|at_s| Likeness::of(copy, original, (at_s - CLOCK_ERROR_S, at_s + CLOCK_ERROR_S), open));
-    likeness.is_some_and(|likeness| likeness.nearest.1 < SAME_FRAME)
+    // Every covered camera shows the same.
+    !copy.first.is_blank() && likeness.is_some_and(|likeness| likeness.nearest.1 < SAME_FRAME)
 }
 
 /// From the start of one segment to the start of the next.

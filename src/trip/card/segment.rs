@@ -72,7 +72,7 @@ fn measure(recording: Recording) -> Result<(DecodedFrame, Duration)> {
         !has_one.get()
     });
     let mut fault = None;
-    let first = frames.find_map(|frame| frame.map_err(|error| drop(fault.get_or_insert(error))).ok());
+    let first = frames.find_map(|frame| frame.map_err(|error| _ = fault.get_or_insert(error)).ok());
     let first = first.ok_or_else(|| fault.unwrap_or_else(|| Error::damaged("its video has no frames")))?;
     is_found.set(true);
     let length =
@@ -134,7 +134,8 @@ impl Segment {
         until: Duration,
         open: &Open,
     ) -> impl Iterator<Item = DecodedFrame> + use<> {
-        let frames = |recording: Recording| recording.skipping_towards(from).shots(move |time| time >= from);
+        let frames =
+            move |recording: Recording| recording.skipping_towards(from).shots(move |time| time >= from);
         open(&self.path).into_iter().flat_map(frames).flatten().take_while(move |frame| frame.time < until)
     }
 }

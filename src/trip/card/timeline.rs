@@ -92,6 +92,13 @@ impl<'a> Timeline<'a> {
         }
     }
 
+    /// The stretches between one file and the next in which nothing was recorded.
+    pub fn gaps(&self) -> impl Iterator<Item = Range<Duration>> {
+        let between =
+            self.parts.windows(2).map(|pair| pair[0].offset + pair[0].segment.length..pair[1].offset);
+        between.filter(|gap| gap.start + Tick::PERIOD < gap.end)
+    }
+
     /// One frame for each tick, on the trip's clock, decoded on another thread. Damage is an error in its place.
     pub fn frames(&self, camera: Camera) -> impl Iterator<Item = Result<DecodedFrame>> {
         self.parts.iter().flat_map(move |part| {

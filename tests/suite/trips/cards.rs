@@ -37,7 +37,7 @@ fn a_short_gap_stays_in_a_trip_as_unseen_and_a_long_one_ends_it() {
     let depot = Depot::with(&files);
     let trips = depot.run("").lines();
     assert_eq!(shapes(&trips), [(2, 12.0), (1, 2.0)]);
-    assert_eq!(depot.story(&trips[0]), "camera_blocked 4.4-9.0");
+    assert!(trips[0]["events"] == 0 && trips[0]["notes"][0] == "5.0 s between its files were not recorded");
     assert!(trips[0]["driver_seen"].as_f64().unwrap() < 0.65 && trips[1]["driver_seen"] == 1.0, "{trips:?}");
 }
 

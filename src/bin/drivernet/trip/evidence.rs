@@ -1,12 +1,13 @@
 //! What is saved of each event: its line, its picture and its clip.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use drivernet::camera::Tick;
 use drivernet::trip::card::Timeline;
-use drivernet::trip::{Event, EventFinder};
+use drivernet::trip::{Event, EventFinder, EventKind};
 use drivernet::{Decision, Rig, View, write_atomically};
 use serde::Serialize;
 
@@ -18,6 +19,8 @@ use crate::annotate::{Moment, Shots, Video};
 const MARGIN: Duration = Duration::from_secs(2);
 /// But it reaches no further than this many ticks to either side of when the event was raised.
 const CLIP_REACH: usize = 75;
+/// After a pause, the monitor may call a camera too slow for this long.
+const RECOVERY: Duration = Duration::from_secs(2);
 const HIGHLIGHTS: usize = 3;
 
 /// A line of `events.jsonl`.
@@ -95,6 +98,11 @@ impl<'a> Evidence<'a> {
     }
 
     fn save(&mut self, event: Event) -> Result<()> {
+        // Some cameras pause between files. That time is unseen, but nobody blocked anything.
+        let is_pause = |gap: Range<Duration>| gap.contains(&event.start) && event.end <= gap.end + RECOVERY;
+        if event.kind == EventKind::CameraBlocked && self.timeline.gaps().any(is_pause) {
+            return Ok(());
+        }
         let place = self.timeline.place(event.start);
         let name = format!("{EVIDENCE}/{:07.1}s-{}", seconds(event.start), slug(&event.kind.to_string()));
         let (mut picture, mut clip) = (None, None);

@@ -12,7 +12,7 @@ use super::Args;
 use super::evidence::Evidence;
 use super::folder::{DECISIONS, REPORT, Record, TripFolder};
 use super::parquet::{DecisionTable, Row};
-use super::summary::{Summary, Tally, wall_clock};
+use super::summary::{Summary, Tally, length, seconds, wall_clock};
 use crate::annotate::Shots;
 use crate::policy::Policy;
 use crate::report::{About, Report};
@@ -83,7 +83,10 @@ impl Scorer<'_> {
         let mut monitor = policy.trip(&self.model, self.rig)?;
         let mut summary =
             Summary::new(trip, folder, self.args.sensitivity, policy.not_looked_for(&self.model));
-        summary.notes = notes;
+        let unrecorded: Duration = timeline.gaps().map(|gap| gap.end - gap.start).sum();
+        let pauses = (!unrecorded.is_zero())
+            .then(|| format!("{} between its files were not recorded", length(seconds(unrecorded))));
+        summary.notes = notes.into_iter().chain(pauses).collect();
         folder.clear()?;
         let mut outputs = self.outputs(trip, timeline, policy, folder, &summary)?;
 
