@@ -32,15 +32,14 @@ impl EventKind {
     /// The built-in kinds that a model cannot find, so that none found is not read as none happened. A car
     /// may say for itself whether the belt is fastened.
     pub fn not_looked_for(model: &Model, has_belt_signal: bool) -> Vec<Self> {
-        use Behaviour::{Drinking, Eating, NoBelt, Phone, Smoking, Yawning};
-        let in_pictures = Vec::from_iter(model.has(Role::Behaviours).then_some(Phone));
+        use Behaviour::{NoBelt, Yawning};
+        let in_pictures = model.behaviours();
         let is_looked_for = |behaviour: &Behaviour| {
             in_pictures.contains(behaviour)
                 || (*behaviour == Yawning && model.has(Role::Landmarks))
                 || (*behaviour == NoBelt && has_belt_signal)
         };
-        let behaviours =
-            [Phone, Drinking, Eating, Smoking, Yawning, NoBelt].into_iter().filter(|own| !is_looked_for(own));
+        let behaviours = Behaviour::BUILT_IN.into_iter().filter(|own| !is_looked_for(own));
 
         let of_eyes =
             [Self::Sleep, Self::Microsleep, Self::Drowsiness].into_iter().filter(|_| !model.has(Role::Eyes));

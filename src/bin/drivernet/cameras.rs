@@ -65,6 +65,7 @@ pub struct Cameras {
     /// The frames in order of time, with each still picture repeated at every tick.
     pub events: Box<dyn Iterator<Item = drivernet::Result<Event>>>,
     pub only_stills: bool,
+    pub is_live: bool,
     /// When the last one ends, if that is known.
     pub length: Option<Duration>,
 }
@@ -120,7 +121,7 @@ impl CameraArgs {
             (false, true) => Box::new(video::live(moving)),
             (false, false) => Box::new(video::merged(moving)),
         };
-        Ok(Cameras { rig, events: Box::new(with_stills(events, stills, rig)), only_stills, length })
+        Ok(Cameras { rig, events: Box::new(with_stills(events, stills, rig)), only_stills, is_live, length })
     }
 }
 

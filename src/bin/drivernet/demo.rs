@@ -59,6 +59,7 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
         rig,
         events: Box::new(video::merged(lanes.collect::<Vec<_>>())),
         only_stills: false,
+        is_live: false,
         length: recording(View::Front)?.last_time(),
     };
     let about =

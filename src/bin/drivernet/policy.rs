@@ -108,8 +108,10 @@ impl Policy {
         EventKind::not_looked_for(model, self.log.has_belt()).iter().map(ToString::to_string).collect()
     }
 
-    pub fn trip(&self, model: &Model, rig: Rig) -> Result<Trip<'_>> {
+    /// With no camera live, every tick waits for the large model.
+    pub fn trip(&self, model: &Model, rig: Rig, is_live: bool) -> Result<Trip<'_>> {
         let monitor = Monitor::new(model.clone(), rig)?.with_config(self.config)?;
+        let monitor = if is_live { monitor } else { monitor.for_recording() };
         Ok(Trip { monitor, policy: self, requests: self.args.request_at.clone() })
     }
 

@@ -94,7 +94,7 @@ pub fn score(
     mut output: Output,
     mut exhibits: Option<Exhibits>,
 ) -> Result<()> {
-    let mut monitor = policy.trip(model, cameras.rig)?;
+    let mut monitor = policy.trip(model, cameras.rig, cameras.is_live)?;
     let bar = cameras.length.map(|length| progress::bar("scoring", Tick::of(length).0 as usize + 1));
     let mut spans = Spans::default();
     let first_shown = Tick(if cameras.only_stills { WINDOW as u64 - 1 } else { 0 }).time();

@@ -80,7 +80,7 @@ impl Scorer<'_> {
         let (log, notes) =
             timeline.signals(self.args.signals.as_deref().zip(self.log.as_ref()), self.args.utc_offset);
         let policy = &Policy::new(self.config, log);
-        let mut monitor = policy.trip(&self.model, self.rig)?;
+        let mut monitor = policy.trip(&self.model, self.rig, false)?;
         let mut summary =
             Summary::new(trip, folder, self.args.sensitivity, policy.not_looked_for(&self.model));
         let unrecorded: Duration = timeline.gaps().map(|gap| gap.end - gap.start).sum();
