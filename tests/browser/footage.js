@@ -22,7 +22,7 @@ function between(first, last, seconds) {
 }
 
 const attentive = (seconds) => between(48, 56, seconds);
-/** Three minutes: a phone from 60 s, a sleep from 100 s, and a covered camera from 140 s. */
+/** Three minutes: a look down from 60 s, a sleep from 100 s, and a covered camera from 140 s. */
 const STORY = [attentive(60), between(12, 26, 6), attentive(34), between(59, 60, 5), attentive(35), Array(150).fill(null), attentive(25)];
 
 function film(frames, path) {

@@ -70,7 +70,7 @@ for (const [name, launch] of Object.entries(BROWSERS)) {
       await link.click();
       assert.match(await text(page, "#time"), /^1:0\d/);
       assert.match(await text(page, `${row("gaze")} .value`), /^(away|down)/);
-      assert.match(await text(page, "#list a[aria-current]"), /distraction|phone/);
+      assert.match(await text(page, "#list a[aria-current]"), /distraction/);
       assert.match(await text(page, "figcaption"), /^story\.mp4$/);
     });
 
@@ -91,7 +91,7 @@ for (const [name, launch] of Object.entries(BROWSERS)) {
     });
 
     check("each reason's row agrees with it, and unseen is not drawn like open", "story.html", async (page) => {
-      for (const [reason, name, value] of [["eyes_shut", "eyes", /^shut$/], ["holding_object", "behaviour", /phone/], ["looking_away", "gaze", /^(away|down)/]]) {
+      for (const [reason, name, value] of [["eyes_shut", "eyes", /^shut$/], ["looking_away", "gaze", /^(away|down)/]]) {
         const times = decisions.filter(({ reasons }) => reasons.includes(reason)).map(({ time_s }) => time_s);
         for (const seconds of [times[0], times.at(-1)]) {
           await visit(page, `${seconds}&from=0&to=180`);
@@ -100,10 +100,16 @@ for (const [name, launch] of Object.entries(BROWSERS)) {
         }
         assert.deepEqual(await painted(page, name, times[5]), ["bad"]);
       }
+      assert.deepEqual(await painted(page, "gaze", 103), ["unseen"]);
       assert.deepEqual([await painted(page, "eyes", 30), await painted(page, "eyes", 150)], [["fine"], ["unseen"]]);
       await visit(page, 150);
       assert.equal(await text(page, `${row("eyes")} .value`), "not seen");
     });
+
+    check("holding an object has its row too", "demo.html", async (page) => {
+      assert.match(await text(page, "#reasons"), /holding object/);
+      assert.deepEqual([await text(page, `${row("behaviour")} .value`), await painted(page, "behaviour", 2.5)], ["phone", ["bad"]]);
+    }, { hash: "#t=2.5" });
 
     check("Right after a click on the chart is the next moment, and the address keeps it and the zoom", "story.html", async (page) => {
       await page.click(`${row("state")} .track`);

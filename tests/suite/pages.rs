@@ -87,7 +87,7 @@ fn a_long_report_thins_its_pictures_but_keeps_each_events_own() {
 
 #[test]
 fn each_frame_of_the_video_is_the_one_that_its_decision_was_made_from() {
-    let reds: Vec<_> = (0..30).map(|tick| if tick % 3 == 0 { TURNED } else { AHEAD }).collect();
+    let reds: Vec<_> = (0..30).map(|tick| AHEAD + 20 * (tick % 4)).collect();
     let desk = Desk::new(&reds);
     // Once it has stalled, decisions come two ticks after their frames.
     fake::clip(&desk.path("short"), [AHEAD; 10], 0);
