@@ -177,8 +177,8 @@ for (const [name, launch] of Object.entries(BROWSERS)) {
       assert.doesNotMatch(printed, /Play|Show all|Shift/);
       assert.equal(printed.split("\f").length - 1, 1);
       const listing = String(execFileSync("pdfimages", ["-list", file("printed.pdf")])).trim().split("\n").map((line) => line.trim().split(/ +/));
-      const pictures = listing.filter((fields) => fields[3] === "480");
-      assert.ok(pictures.length === 3 && pictures.every((fields) => Math.abs(fields.at(-4) - fields.at(-3)) <= 1), listing.join("\n"));
+      const shapes = listing.filter((fields) => fields[3] > 400).map((fields) => fields[3] / fields.at(-4) / (fields[4] / fields.at(-3)));
+      assert.deepEqual(shapes.map((aspect) => aspect.toFixed(1)), ["1.5", "1.5", "1.5"]);
       assert.ok(contrast(await page.$eval(`${row("readiness")} .series`, (line) => getComputedStyle(line).stroke), "rgb(255, 255, 255)") >= 4.5);
     });
 

@@ -1,7 +1,7 @@
 //! The lines and labels that show what one camera found. The page and the video both draw just these.
 
 use drivernet::frame::{Point, Rect};
-use drivernet::perception::{HeadAngles, Joint, Observation, Pose};
+use drivernet::perception::{Direction, Joint, Observation, Pose};
 use drivernet::{Decision, Side, View};
 use serde::Serialize;
 
@@ -20,7 +20,7 @@ const GAZE: Colour = [110, 184, 255];
 
 /// The gaze's arrow when it lies across the picture, and half an eye's width, in faces.
 const ARROW: f32 = 1.5;
-const EYE: f32 = 0.125;
+const EYE: f32 = 0.11;
 
 #[derive(Serialize)]
 pub struct Drawing {
@@ -146,13 +146,9 @@ impl Pen {
         };
         self.outline(colour, face, text);
 
-        let centres: Vec<_> = (seen.pose.iter().filter(|_| seen.eyes_shut.is_some()))
-            .flat_map(|pose| Side::BOTH.map(|side| pose.joint(Joint::Eye, side)))
-            .flatten()
-            .collect();
         let is_open = eyes.is_some_and(|eyes| eyes.tone == Tone::Fine);
         let [across, up] = [1.0, if is_open { 0.65 } else { 0.3 }].map(|share| share * EYE * face.size());
-        for &centre in &centres {
+        for &centre in &seen.eyes {
             let round = (0..=12u8).map(|step| (f32::from(step) * 30.0).to_radians().sin_cos());
             self.line(colour, round.map(|(sin, cos)| centre + Point::new(across * cos, up * sin)));
         }
@@ -160,9 +156,8 @@ impl Pen {
             return;
         }
 
-        let by_eyes = seen.gaze.map(|gaze| HeadAngles { yaw: gaze.yaw, pitch: gaze.pitch, roll: 0.0 });
-        if let Some([x, y, _]) = by_eyes.or(seen.head).map(|head| head.axes()[2]) {
-            let from = Point::mean(centres).unwrap_or(face.centre());
+        if let Some([x, y, _]) = seen.gaze.map(Direction::vector).or(seen.head.map(|head| head.axes()[2])) {
+            let from = Point::mean(seen.eyes.iter().copied()).unwrap_or(face.centre());
             self.arrow(from, Point::new(x, -y) * (ARROW * face.size()));
         }
         if let Some(gaze) = findings::gaze(decision).filter(|_| seen.eyes_shut.is_some()) {

@@ -11,8 +11,8 @@ use crate::output::list;
 
 const LONGER_THAN_A_BLINK_S: f32 = 0.5;
 
-/// How much something matters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+/// How much something matters, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Tone {
     Unseen,
@@ -75,8 +75,9 @@ pub fn gaze(decision: &Decision) -> Option<Finding> {
 
 pub fn behaviours(decision: &Decision) -> Option<Finding> {
     if !decision.behaviours.is_empty() {
-        let is_busy = decision.reasons.contains(&Reason::HoldingObject);
-        return Some(if is_busy { Tone::Bad } else { Tone::Notice }.of(list(&decision.behaviours)));
+        let forbids_ready =
+            decision.reasons.iter().any(|reason| matches!(reason, Reason::HoldingObject | Reason::Yawning));
+        return Some(if forbids_ready { Tone::Bad } else { Tone::Notice }.of(list(&decision.behaviours)));
     }
     // The mouth and the car's belt signal say nothing of what is in a hand.
     let mut others = decision

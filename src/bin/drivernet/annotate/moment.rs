@@ -25,7 +25,8 @@ pub struct Shots {
 struct Feed {
     camera: Camera,
     waiting: VecDeque<(Tick, Arc<DecodedFrame>)>,
-    size: (f32, f32),
+    /// Of the last upright picture that was looked at.
+    size: Option<(f32, f32)>,
 }
 
 #[derive(Clone)]
@@ -38,7 +39,6 @@ pub struct Moment {
 struct Source {
     camera: Camera,
     frame: Option<Arc<DecodedFrame>>,
-    /// Of the last upright picture that was looked at.
     size: (f32, f32),
 }
 
@@ -51,12 +51,14 @@ pub struct Panel {
 impl Shots {
     /// Without pictures no frame is kept, so that none can reach an output.
     pub fn new(rig: Rig, with_pictures: bool) -> Self {
-        let feed = |(view, &camera)| (view, Feed { camera, waiting: VecDeque::new(), size: USUAL_SIZE });
+        let feed = |(view, &camera)| (view, Feed { camera, waiting: VecDeque::new(), size: None });
         Self { with_pictures, feeds: rig.cameras.iter().map(feed).collect() }
     }
 
     pub fn add(&mut self, view: View, shot: DecodedFrame) {
-        let Some(Feed { camera, waiting, .. }) = &mut self.feeds[view] else { return };
+        let Some(Feed { camera, waiting, size }) = &mut self.feeds[view] else { return };
+        // A dark picture is not looked at, and a recording may well begin with one.
+        *size = size.or_else(|| Some(extent(&camera.upright(&shot.frame().ok()?).ok()?)));
         // The monitor too takes a tick's first frame.
         let is_new = |tick: &Tick| waiting.back().is_none_or(|(last, _)| last < tick);
         let tick = camera.tick(shot.time).filter(|tick| self.with_pictures && is_new(tick));
@@ -71,8 +73,9 @@ impl Shots {
             waiting.drain(..due.saturating_sub(1));
             let frame = waiting.front().filter(|(tick, _)| (now.back(STALE_TICKS - 1)..=now).contains(tick));
             let seen = decision.observations[view].as_ref().map(|seen| (seen.width, seen.height));
-            *size = seen.filter(|(width, height)| width.min(*height) >= 1.0).unwrap_or(*size);
-            (view, Source { camera: *camera, frame: frame.map(|(_, frame)| frame.clone()), size: *size })
+            *size = seen.filter(|(width, height)| width.min(*height) >= 1.0).or(*size);
+            let size = size.unwrap_or(USUAL_SIZE);
+            (view, Source { camera: *camera, frame: frame.map(|(_, frame)| frame.clone()), size })
         });
         Moment { decision: decision.clone(), sources: sources.collect() }
     }
@@ -89,10 +92,14 @@ impl Moment {
         let source = self.sources[view].as_ref();
         let upright = source.and_then(|source| Some((source.camera, source.frame.as_ref()?)));
         let upright = upright.map(|(camera, shot)| camera.upright(&shot.frame()?)).transpose()?;
-        let own_size = upright.as_ref().map(|picture| (picture.size().0 as f32, picture.size().1 as f32));
+        let own_size = upright.as_ref().map(extent);
         let own_size = own_size.or(source.map(|source| source.size)).unwrap_or(USUAL_SIZE);
         let drawing = Drawing::new(&self.decision, view, own_size, size);
         let [_, _, width, height] = drawing.picture.map(|side| side as usize);
         Ok(Panel { picture: upright.map(|picture| picture.shrunk(width, height)), drawing })
     }
+}
+
+fn extent(picture: &Picture) -> (f32, f32) {
+    (picture.bounds().width(), picture.bounds().height())
 }

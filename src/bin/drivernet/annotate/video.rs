@@ -28,12 +28,12 @@ impl Video {
         Ok(Self { path, file, started: None })
     }
 
-    /// The caption is written beside the verdict.
+    /// The caption is written under the verdict, if the first moment had one.
     pub fn add(&mut self, moment: &Moment, caption: &str) -> Result<()> {
         let (layout, encoder) = match &mut self.started {
             Some(started) => started,
             none => {
-                let layout = Layout::of(moment);
+                let layout = Layout::of(moment, caption);
                 let (width, height) = layout.size();
                 // With no look-ahead, each frame comes out as it goes in.
                 let config = EncoderConfig {

@@ -17,7 +17,7 @@ use crate::annotate::{Drawing, Moment, Spool, jpeg};
 /// long the recording is.
 const MAX_SPREAD: usize = 600;
 const WIDTH: f32 = 480.0;
-const MIN_HEIGHT: f32 = 200.0;
+const HEIGHTS: (f32, f32) = (200.0, 400.0);
 const QUALITY: u8 = 55;
 
 pub struct Pictures {
@@ -68,7 +68,7 @@ impl Pictures {
         }
         let mut panels = BTreeMap::new();
         for (view, aspect) in moment.aspects() {
-            let size = [WIDTH, (WIDTH / aspect).clamp(MIN_HEIGHT, WIDTH).round()];
+            let size = [WIDTH, (WIDTH / aspect).clamp(HEIGHTS.0, HEIGHTS.1).round()];
             let panel = moment.panel(view, size.map(|side| side as i32))?;
             let bytes = panel.picture.map(|picture| jpeg(picture.pixels(), picture.size(), QUALITY));
             let jpeg = bytes.transpose()?.map(|bytes| BASE64_STANDARD.encode(bytes));

@@ -110,9 +110,10 @@ function curve(name, series, [least, most], mark) {
         line += `${isJoined ? "" : `M${left} ${down(low)}`}L${(left + right) / 2} ${down(low)}V${down(high)}`;
         seen += block(left, right);
       }
+      if (isJoined && low > high) line += `H${left}`;
       isJoined = low <= high;
     });
-    return { line, seen };
+    return { line: isJoined ? `${line}H${frame.to - frame.from}` : line, seen };
   };
   const draw = (/** @type {Frame} */ frame) => {
     const traces = series.map(([own]) => trace(frame, column(own)));

@@ -155,7 +155,7 @@ function onKey(event) {
 
 showSummary();
 if (count) {
-  for (const id of ["happenings", "moment", "timeline"]) $(id).hidden = false;
+  for (const id of ["happenings", "moment", "timeline", "keys"]) $(id).hidden = false;
   document.querySelector("main")?.classList.toggle("single", cameras.length === 1);
   $("cameras").append(...cameras.map(({ figure }) => figure));
   $("chart").append(...rows.map(({ line }) => line));

@@ -6,7 +6,7 @@ const LOOKS = new Map([
   ["microsleep", "eyes shut"],
   ["distraction", "looking away"],
   ["phone", "in use"],
-  ["camera blocked", "driver out of sight"],
+  ["camera blocked", "no view of the driver"],
 ]);
 /** The events of each kind, the gravest kind first. */
 const kinds = ["severe", "bad", "notice"].flatMap((tone) =>
