@@ -1,7 +1,7 @@
 // The pages and videos under test, made by the program from the demo's rendered driver.
 
 import { execFileSync } from "node:child_process";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -48,17 +48,22 @@ function repeated(html, times) {
 export function makeAll(folder) {
   const at = (name) => join(folder, name);
   const drivernet = (...options) => execFileSync(PROGRAM, [...options, "--format", "jsonl"], { cwd: folder, maxBuffer: 1 << 28, stdio: "pipe" });
-  mkdirSync(at("card"), { recursive: true });
   drivernet("demo", "--report", "demo.html");
 
   film(STORY.flat(), at("story.mp4"));
   const lines = drivernet("run", "--front", "story.mp4", "--report", "story.html");
   writeFileSync(at("eight-hours.html"), repeated(readFileSync(at("story.html"), "utf8"), 160));
 
-  film([between(12, 26, 6), attentive(2)].flat(), at(`card/${MARKUP}.mp4`));
+  film([between(12, 26, 6), attentive(2)].flat(), at(`${MARKUP}.mp4`));
   ffmpeg(["-i", demoVideo("side"), "-t", "3", at("short.mp4")]);
-  const stalling = ["run", "--front", `card/${MARKUP}.mp4`, "--side", "short.mp4"];
+  const stalling = ["run", "--front", `${MARKUP}.mp4`, "--side", "short.mp4"];
   drivernet(...stalling, "--report", "stalled.html", "--annotate", "stalled.mp4");
+
+  mkdirSync(at(`card/${MARKUP}`), { recursive: true });
+  film(attentive(4), at("card/20260301_070000.mp4"));
+  copyFileSync(at(`${MARKUP}.mp4`), at(`card/${MARKUP}/20260301_081500.mp4`));
+  writeFileSync(at(`card/${MARKUP}.txt`), "Not a video");
+  drivernet("trip", "card", "-o", "trips", "--clips");
 
   writeFileSync(at("late.toml"), "[front]\noffset_s = -100\n");
   drivernet("run", "--front", "short.mp4", "--rig", "late.toml", "--report", "empty.html");

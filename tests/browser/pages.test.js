@@ -206,6 +206,21 @@ for (const [name, launch] of Object.entries(BROWSERS)) {
       assert.ok((await page.$$eval("#chart *", (all) => all.length)) < 1000);
     }, { hash: "#t=28723" });
 
+    check("the index ranks trips, and an event's picture leads to its moment and back", "trips/index.html", async (page) => {
+      assert.deepEqual(await texts(page, "#trips td:first-child a"), ["2026-03-01 08:15:00", "2026-03-01 07:00:00"]);
+      for (const part of ["#trips", "#left-out"]) assert.ok((await text(page, part)).includes(MARKUP), part);
+      await page.waitForFunction(() => document.querySelector("#trips img").naturalWidth >= 640);
+      await Promise.all([page.waitForNavigation(), page.click("#trips img")]);
+      assert.match(await text(page, "#wall"), /^2026-03-01 08:15:0[23]$/);
+      assert.match(await text(page, "#list a[aria-current]"), /^08:15:00distraction/);
+      await Promise.all([page.waitForNavigation(), page.click("#index")]);
+      assert.equal(await text(page, "h1"), "Trips");
+    });
+
+    check("at 390 px the index fits", "trips/index.html", async (page) => {
+      assert.equal(await page.$eval("html", (root) => root.scrollWidth - root.clientWidth), 0);
+    }, { viewport: PHONE });
+
     test("the annotated video plays to its end", async () => {
       writeFileSync(file("player.html"), '<!doctype html><video src="stalled.mp4" muted></video>');
       await withPage(browser, file("player.html"), async (page) => {

@@ -62,13 +62,15 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
         is_live: false,
         length: recording(View::Front)?.last_time(),
     };
-    let about =
-        About { title: "A simulated driver takes over".into(), ..About::of(&PerView::from_iter(names)) };
-    let report = page.clone().map(|page| Report::new(page, about)).transpose()?;
     let mut policy = PolicyArgs::default();
     policy.request_at.push(REQUEST);
     crate::interrupt::defer()?;
     let (model, policy) = (options.model()?, policy.load(options)?);
+    let about = About {
+        title: "A simulated driver takes over".into(),
+        ..About::of(&PerView::from_iter(names), policy.not_looked_for(&model))
+    };
+    let report = page.clone().map(|page| Report::new(page, about)).transpose()?;
     crate::run::score(&model, cameras, &policy, output, Exhibits::new(report, None, rig, true, &policy))?;
     page.inspect(|page| notice(&format!("open {} to see what the cameras saw", page.display())));
     Ok(())

@@ -65,7 +65,6 @@ impl Layout {
 }
 
 impl Moment {
-    #[allow(dead_code, reason = "`trip` saves one of each event")]
     pub fn jpeg(&self, caption: &str) -> Result<Vec<u8>> {
         let canvas = Layout::of(self, caption).draw(self, caption)?;
         jpeg(&canvas.pixels, (canvas.width, canvas.height), QUALITY)

@@ -46,11 +46,11 @@ pub struct About {
 impl About {
     /// Titled by its first file. Only the names are kept: a page is passed around, and its folders are
     /// nobody's business.
-    pub fn of(files: &PerView<PathBuf>) -> Self {
+    pub fn of(files: &PerView<PathBuf>, not_looked_for: Vec<String>) -> Self {
         let name = |path: &PathBuf| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let cameras: Vec<_> = files.iter().map(|(view, path)| (view, name(path))).collect();
         let title = cameras.first().map(|(_, name)| name.clone()).unwrap_or_default();
-        Self { title, cameras, ..Self::default() }
+        Self { title, cameras, not_looked_for, ..Self::default() }
     }
 }
 

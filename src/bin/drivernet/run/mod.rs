@@ -71,7 +71,8 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
     let cameras = args.cameras.open(&paths, args.rig.load()?)?;
     interrupt::defer()?;
     let (model, policy) = (options.model()?, args.policy.load(options)?);
-    let report = page.map(|page| Report::new(page, About::of(&paths))).transpose()?;
+    let report =
+        page.map(|page| Report::new(page, About::of(&paths, policy.not_looked_for(&model)))).transpose()?;
     let exhibits = Exhibits::new(report, video, cameras.rig, !args.no_pictures, &policy);
     score(&model, cameras, &policy, output, exhibits)
 }

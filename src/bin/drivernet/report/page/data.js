@@ -41,8 +41,8 @@ const firstTick = run.first_tick ?? 0;
 const ALERT = "alert:";
 /** @type {Finding} */
 const NOT_SEEN = { text: "not seen", tone: "unseen" };
-/** @type {Record<string, Tone>} */
-const EVENT_TONES = { sleep: "severe", yawning: "notice", camera_blocked: "notice" };
+/** The gravest first. Any other kind comes after these. @type {Record<string, Tone>} */
+const EVENT_TONES = { sleep: "severe", microsleep: "severe", drowsiness: "severe", distraction: "bad", phone: "bad" };
 
 const columns = readColumns();
 const neverSeen = new Float32Array(count).fill(NaN);
@@ -107,7 +107,7 @@ function byStart(a, b) {
 function eventSpan({ kind, start_s, end_s, raised_s, confidence, speed_kmh }) {
   return {
     name: words(kind),
-    tone: Object.hasOwn(EVENT_TONES, kind) ? EVENT_TONES[kind] : "bad",
+    tone: Object.hasOwn(EVENT_TONES, kind) ? EVENT_TONES[kind] : "notice",
     from: indexAt(start_s),
     to: indexAt(end_s),
     shown: indexAt(raised_s),

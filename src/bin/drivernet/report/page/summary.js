@@ -9,12 +9,9 @@ const LOOKS = new Map([
   ["camera blocked", "no view of the driver"],
 ]);
 /** The events of each kind, the gravest kind first. */
-const kinds = ["severe", "bad", "notice"].flatMap((tone) =>
-  [...new Set(events.filter((event) => event.tone === tone).map((event) => event.name))].map((name) => ({
-    name,
-    spans: events.filter((event) => event.name === name),
-  })),
-);
+const kinds = [...new Set([...Object.keys(EVENT_TONES), ...events.map(({ name }) => name)])]
+  .map((name) => ({ name, spans: events.filter((event) => event.name === name) }))
+  .filter(({ spans }) => spans.length);
 /** @type {{span: Span, link: HTMLElement}[]} */
 let listed = [];
 
