@@ -11,6 +11,7 @@ use super::canvas::{Canvas, DARK, jpeg};
 use super::drawing::{Colour, WHITE};
 use super::findings::{self, Finding, Tone, words};
 use super::labels::plate_size;
+use crate::output::list;
 
 const PANEL_HEIGHT: i32 = 480;
 /// A narrow picture gets margins, and a wide one is made lower.
@@ -105,7 +106,8 @@ fn bar(decision: &Decision, caption: &str) -> [Vec<(String, Colour, Colour)>; 4]
         Tone::Plain => marked(format!("{name}: {text}"), tone),
         _ => marked(name, tone),
     });
-    let reasons = decision.reasons.iter().map(|reason| plain(words(reason)));
+    let reasons = words(list(&decision.reasons));
+    let reasons = reasons.split_inclusive(',').map(|reason| plain(reason.trim().into()));
     let caption = vec![plain(caption.replace(char::is_control, " "))];
     [verdict, doing.into_iter().chain(cues).collect(), alerts.chain(reasons).collect(), caption]
 }
