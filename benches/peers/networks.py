@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.models.video import r3d_18
+from transformers import SiglipModel
 
 
 class Yolo11(nn.Module):
@@ -119,10 +120,23 @@ def mobilenet() -> nn.Module:
     )
 
 
+class SigLip(nn.Module):
+    """With its published weights, whose outliers are what makes integers hard."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.vision_model = SiglipModel.from_pretrained("google/siglip-base-patch16-224").vision_model
+
+    def forward(self, x: Tensor) -> Tensor:
+        embedding: Tensor = self.vision_model(x).pooler_output
+        return embedding
+
+
 CASES: dict[str, tuple[Callable[[], nn.Module], tuple[int, ...]]] = {
     "r3d_18": (r3d_18, (1, 3, 16, 112, 112)),
     "yolo11n-pose": (lambda: Yolo11("yolo11n-pose"), (1, 3, 384, 640)),
     "yolov7-tiny": (Yolov7Tiny, (1, 3, 384, 640)),
+    "siglip": (SigLip, (1, 3, 224, 224)),
     "3ddfa": (mobilenet, (1, 3, 120, 120)),
 }
 

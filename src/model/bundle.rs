@@ -11,7 +11,7 @@ use crate::checkpoint::{self, Checkpoint, Tensors};
 use crate::error::in_file;
 use crate::networks::{Label, YoloLayout};
 use crate::readiness::WIDTH;
-use crate::{Error, Result};
+use crate::{Device, Error, Precision, Result};
 
 /// The key of the description in the file's metadata.
 const KEY: &str = "drivernet";
@@ -129,6 +129,15 @@ impl Bundle {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let checkpoint = Checkpoint::open(&path)?;
         in_file(path.as_ref(), || Self::from_checkpoint(checkpoint))
+    }
+
+    /// The fastest precision that is known to cost nothing: int8 on a CPU, if every network that looks at
+    /// pixels suits it, and otherwise f32.
+    pub fn usual_precision(&self, device: &Device) -> Precision {
+        let suits = |(_, network, roles): (_, &Network, Vec<Role>)| {
+            network.suits_int8 || roles.iter().all(|role| matches!(role, Role::Readiness | Role::Activity))
+        };
+        if device.is_cpu() && self.networks().all(suits) { Precision::Int8 } else { Precision::F32 }
     }
 
     /// Whether a file holds a bundle, not a single network.

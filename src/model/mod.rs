@@ -74,9 +74,10 @@ impl Model {
         in_file(path.as_ref(), || Self::new(bundle, device))
     }
 
-    /// Builds every network of a bundle on a device.
+    /// Builds every network of a bundle on a device, in its [usual precision](Bundle::usual_precision).
     pub fn new(bundle: Bundle, device: &Device) -> Result<Self> {
-        Self::with_precision(bundle, device, Precision::F32)
+        let precision = bundle.usual_precision(device);
+        Self::with_precision(bundle, device, precision)
     }
 
     /// The same, with its convolutions in another precision.

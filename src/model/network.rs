@@ -146,6 +146,9 @@ pub struct Network {
     /// What its outputs are compared with, by name. They belong to these weights.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub thresholds: BTreeMap<String, f32>,
+    /// Whether it has been measured to lose nothing in [`Precision::Int8`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suits_int8: bool,
     #[serde(skip)]
     pub(crate) tensors: Tensors,
 }
@@ -193,6 +196,7 @@ impl Network {
             origin: origin.to_owned(),
             licence,
             thresholds,
+            suits_int8: false,
             tensors: loader.finish()?,
         })
     }

@@ -31,7 +31,8 @@ pub struct Options {
     /// cpu, cuda:N or metal
     #[arg(long, global = true, default_value = "cpu")]
     device: DeviceName,
-    /// What convolutions are worked out in; f16 is for GPUs [default: f32]
+    /// What convolutions are worked out in; f16 is for GPUs, and int8 for CPUs [default: int8 for our own
+    /// networks on a CPU, and otherwise f32]
     #[arg(long, global = true, value_parser = one_of(&[Precision::F32, Precision::F16, Precision::Int8]))]
     pub precision: Option<Precision>,
     /// Threads for the networks [default: one per core]
@@ -149,12 +150,12 @@ impl Options {
     }
 
     pub fn model(&self) -> Result<Model> {
-        let (device, precision) = (self.device()?, self.precision.unwrap_or_default());
-        self.model_on(&device, precision)
+        self.model_on(&self.device()?, self.precision)
     }
 
-    pub fn model_on(&self, device: &Device, precision: Precision) -> Result<Model> {
+    pub fn model_on(&self, device: &Device, precision: Option<Precision>) -> Result<Model> {
         let (bundle, siglip) = (self.bundle()?, self.siglip()?);
+        let precision = precision.unwrap_or_else(|| bundle.usual_precision(device));
         let model = kernels::on_workers(|| Model::with_precision(bundle, device, precision));
         let model = match self.model_file() {
             Some(path) => model.with_context(|| path.display().to_string())?,

@@ -3,6 +3,9 @@
 use rayon::prelude::*;
 
 use super::{Frame, Picture, PixelFormat};
+use crate::kernels::vectorized;
+
+const ROWS_PER_JOB: usize = 32;
 
 /// The weights of red, green and blue in a YUV frame's brightness.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -66,18 +69,31 @@ impl Factors {
         }
     }
 
-    /// Converts a row, given the Y of a pixel and the U and V of a pair of pixels.
-    fn convert(&self, row: &mut [[u8; 3]], luma: impl Fn(usize) -> u8, chroma: impl Fn(usize) -> [u8; 2]) {
-        for (pair, pixels) in row.chunks_mut(2).enumerate() {
-            let [u, v] = chroma(pair);
+    /// Converts a row, given the Y, U and V of each pixel.
+    #[inline(always)]
+    fn convert(&self, row: &mut [[u8; 3]], [luma, us, vs]: [&[u8]; 3]) {
+        for (((pixel, &y), &u), &v) in row.iter_mut().zip(luma).zip(us).zip(vs) {
             let (u, v) = (i32::from(u) - 128, i32::from(v) - 128);
-            let tint = [self.red_v * v, self.green_u * u + self.green_v * v, self.blue_u * u];
-            for (x, pixel) in pixels.iter_mut().enumerate() {
-                let grey = (i32::from(luma(2 * pair + x)) - self.black) * self.y + (1 << 15);
-                let level = |tint: i32| ((grey + tint) >> 16).clamp(0, 255) as u8;
-                *pixel = [level(tint[0]), level(tint[1]), level(tint[2])];
-            }
+            let grey = (i32::from(y) - self.black) * self.y + (1 << 15);
+            let level = |tint: i32| ((grey + tint) >> 16).clamp(0, 255) as u8;
+            *pixel =
+                [level(self.red_v * v), level(self.green_u * u + self.green_v * v), level(self.blue_u * u)];
         }
+    }
+}
+
+/// Takes the byte `at` one place of every `EVERY`, and writes it `TIMES` times.
+#[inline(always)]
+fn spread<const EVERY: usize, const TIMES: usize>(source: &[u8], at: usize, plane: &mut [u8]) {
+    for (copies, bytes) in plane.as_chunks_mut::<TIMES>().0.iter_mut().zip(source.as_chunks::<EVERY>().0) {
+        *copies = [bytes[at]; TIMES];
+    }
+}
+
+#[inline(always)]
+fn each<const N: usize>(row: &mut [[u8; 3]], source: &[u8], convert: impl Fn([u8; N]) -> [u8; 3]) {
+    for (pixel, &bytes) in row.iter_mut().zip(source.as_chunks().0) {
+        *pixel = convert(bytes);
     }
 }
 
@@ -86,42 +102,62 @@ impl Frame<'_> {
     pub fn to_picture(&self) -> Picture {
         let factors = Factors::new(self.colours);
         let mut pixels = vec![[0; 3]; self.width * self.height];
-        let rows = pixels.par_chunks_mut(self.width).with_min_len(32);
-        rows.enumerate().for_each(|(y, row)| self.convert_row(y, row, &factors));
+        pixels.par_chunks_mut(ROWS_PER_JOB * self.width).enumerate().for_each(|(job, rows)| {
+            let mut planes = [(); 3].map(|()| vec![0; self.width.next_multiple_of(2)]);
+            vectorized(
+                #[inline(always)]
+                || {
+                    for (y, row) in rows.chunks_mut(self.width).enumerate() {
+                        self.convert_row(job * ROWS_PER_JOB + y, row, &factors, &mut planes);
+                    }
+                },
+            );
+        });
         Picture::new(self.width, self.height, pixels).rotated(self.rotation)
     }
 
-    fn convert_row(&self, y: usize, row: &mut [[u8; 3]], factors: &Factors) {
-        fn each<const N: usize>(row: &mut [[u8; 3]], source: &[u8], convert: impl Fn([u8; N]) -> [u8; 3]) {
-            row.iter_mut().zip(source.as_chunks().0).for_each(|(pixel, &bytes)| *pixel = convert(bytes));
-        }
-        let source = &self.pixels[y * self.stride..];
+    /// YUV is first taken apart into `planes` of a byte a pixel, as only that vectorises.
+    #[inline(always)]
+    fn convert_row(&self, y: usize, row: &mut [[u8; 3]], factors: &Factors, planes: &mut [Vec<u8>; 3]) {
+        let (source, [luma, u, v]) = (&self.pixels[y * self.stride..], planes);
         let chroma_planes = || &self.pixels[self.height * self.stride..];
-        match self.format {
-            PixelFormat::Rgb => row.copy_from_slice(&source.as_chunks().0[..self.width]),
-            PixelFormat::Bgr => each(row, source, |[b, g, r]| [r, g, b]),
-            PixelFormat::Rgba => each(row, source, |[r, g, b, _]| [r, g, b]),
-            PixelFormat::Grey => each(row, source, |[grey]| [grey; 3]),
+        let luma = match self.format {
+            PixelFormat::Rgb => return row.copy_from_slice(&source.as_chunks().0[..self.width]),
+            PixelFormat::Bgr => return each(row, source, |[b, g, r]| [r, g, b]),
+            PixelFormat::Rgba => return each(row, source, |[r, g, b, _]| [r, g, b]),
+            PixelFormat::Grey => return each(row, source, |[grey]| [grey; 3]),
             PixelFormat::Grey16 { bits } => {
-                each(row, source, |bytes| [(u16::from_le_bytes(bytes) >> (bits - 8)).min(255) as u8; 3])
+                return each(row, source, |bytes| {
+                    [(u16::from_le_bytes(bytes) >> (bits - 8)).min(255) as u8; 3]
+                });
             }
             PixelFormat::Yuyv => {
-                factors.convert(row, |x| source[2 * x], |pair| [source[4 * pair + 1], source[4 * pair + 3]])
+                spread::<2, 1>(source, 0, luma);
+                spread::<4, 2>(source, 1, u);
+                spread::<4, 2>(source, 3, v);
+                luma
             }
             PixelFormat::Uyvy => {
-                factors.convert(row, |x| source[2 * x + 1], |pair| [source[4 * pair], source[4 * pair + 2]])
+                spread::<2, 1>(source, 1, luma);
+                spread::<4, 2>(source, 0, u);
+                spread::<4, 2>(source, 2, v);
+                luma
             }
             PixelFormat::Nv12 => {
                 let chroma = &chroma_planes()[y / 2 * self.stride..];
-                factors.convert(row, |x| source[x], |pair| [chroma[2 * pair], chroma[2 * pair + 1]]);
+                spread::<2, 2>(chroma, 0, u);
+                spread::<2, 2>(chroma, 1, v);
+                source
             }
             PixelFormat::I420 => {
                 let stride = self.stride.div_ceil(2);
-                let u = &chroma_planes()[y / 2 * stride..];
-                let v = &u[self.height.div_ceil(2) * stride..];
-                factors.convert(row, |x| source[x], |pair| [u[pair], v[pair]]);
+                let chroma = &chroma_planes()[y / 2 * stride..];
+                spread::<1, 2>(chroma, 0, u);
+                spread::<1, 2>(&chroma[self.height.div_ceil(2) * stride..], 0, v);
+                source
             }
-        }
+        };
+        factors.convert(row, [luma, u, v]);
     }
 }
 

@@ -54,6 +54,7 @@ pub(crate) use resample::{Levels, Taps, resample, resample_composed};
 pub use rows::{concat_channels, softmax_mean, weigh_rows};
 pub(crate) use shrink::{shrink, shrink_composed};
 pub use simd::InstructionSet;
+pub(crate) use simd::vectorized;
 pub(crate) use threads::computing_on;
 pub use threads::{on_workers, start_threads};
 

@@ -132,6 +132,8 @@ def main() -> None:
         parameters = sum(tensor.numel() for key, tensor in tensors.items() if "running" not in key)
         about = {"parameters": parameters, "origin": f"trained by drivernet from {start}", "licence": LICENCE}
         networks[name] = tensors, {"architecture": architecture, **about}
+    for _, description in networks.values():
+        description["suits_int8"] = True
     for path in arguments.heads:
         for role, head in heads(path).items():
             roles[role] = {"readiness": "driver-net", "activity": "activities"}[role]

@@ -14,23 +14,32 @@ type Builder<'a> = Box<dyn Fn(&Target) -> Result<Work> + Sync + 'a>;
 
 /// The greatest error that passes, as a share of a result's largest value.
 fn tolerance(precision: Precision) -> f32 {
-    if precision == Precision::F32 { 1e-4 } else { 1e-2 }
+    match precision {
+        Precision::F32 => 1e-4,
+        Precision::Int8 => 1e-1,
+        _ => 1e-2,
+    }
 }
 
 pub fn run(args: &Args, device: &Device, options: &Options, output: &mut Output) -> Result<()> {
-    let paths = if device.is_cpu() { &[Path::Composed][..] } else { &[Path::Composed, Path::Kernels] };
+    let paths = match (device.is_cpu(), options.precision) {
+        (true, Some(Precision::Int8)) => &[Path::Usual][..],
+        (true, _) => &[Path::Composed],
+        (false, _) => &[Path::Composed, Path::Kernels],
+    };
     let threads = rayon::current_num_threads();
     let precisions =
         options.precision.map_or(vec![Precision::F32, Precision::F16], |precision| vec![precision]);
     let (subjects, mut rows, mut failures) = (subjects(args, options), Vec::new(), 0);
 
     for (name, build) in progress::bar("checking", subjects.len()).wrap_iter(subjects.iter()) {
-        let reference = || results(&mut build(&Target { device: Device::Cpu, precision: Precision::F32 })?);
+        let reference =
+            || results(&mut build(&Target { device: Device::Cpu, precision: Some(Precision::F32) })?);
         let expected = Path::Usual.pool(threads)?.install(reference)?;
         for (&path, &precision) in
             paths.iter().flat_map(|path| precisions.iter().map(move |precision| (path, precision)))
         {
-            let target = Target { device: device.clone(), precision };
+            let target = Target { device: device.clone(), precision: Some(precision) };
             let trial = || -> Result<_> {
                 let mut work = build(&target)?;
                 let error = error(&results(&mut work)?, &expected);
@@ -110,7 +119,7 @@ mod tests {
     #[test]
     fn every_kind_of_layer_passes_with_its_gradients() {
         let all = |path: Path, precision| {
-            let target = &Target { device: Device::Cpu, precision };
+            let target = &Target { device: Device::Cpu, precision: Some(precision) };
             let layer =
                 |(name, build): (String, Builder)| (name, results(&mut build(target).unwrap()).unwrap());
             path.pool(0).unwrap().install(|| layer_subjects().into_iter().map(layer).collect::<Vec<_>>())

@@ -49,13 +49,14 @@ type Work = Box<dyn FnMut() -> drivernet::Result<Vec<Tensor>> + Send>;
 #[derive(Clone)]
 struct Target {
     device: Device,
-    precision: Precision,
+    /// With none, a whole model takes its usual one, and a network by itself f32.
+    precision: Option<Precision>,
 }
 
 impl Target {
     /// Whatever `stored` lacks is random, and the same on every target.
     fn loader<'a>(&self, stored: &'a Tensors) -> Loader<'a> {
-        Loader::new(stored, &self.device).with_precision(self.precision).or_random(0)
+        Loader::new(stored, &self.device).with_precision(self.precision.unwrap_or_default()).or_random(0)
     }
 
     fn noise(&self, shape: &[usize]) -> drivernet::Result<Tensor> {
@@ -91,7 +92,7 @@ impl Args {
 }
 
 pub fn run(args: &Args, options: &Options) -> Result<()> {
-    let target = Target { device: options.device()?, precision: options.precision.unwrap_or_default() };
+    let target = Target { device: options.device()?, precision: options.precision };
     let mut output = options.results([])?;
     if target.device.is_cpu() {
         progress::notice(&format!("{} threads, {}", rayon::current_num_threads(), InstructionSet::best()));

@@ -21,6 +21,20 @@ pub(super) trait Vectorized {
     fn run<S: Simd>(self, simd: S);
 }
 
+/// Runs plain loops compiled for the best instruction set. The closure, and all that it calls, must be
+/// `#[inline(always)]`.
+#[inline(always)]
+pub(crate) fn vectorized(work: impl FnOnce()) {
+    struct Plain<F>(F);
+    impl<F: FnOnce()> Vectorized for Plain<F> {
+        #[inline(always)]
+        fn run<S: Simd>(self, _: S) {
+            self.0();
+        }
+    }
+    InstructionSet::best().vectorize(Plain(work));
+}
+
 pub(super) trait Simd: Copy {
     type Vector: Copy;
     const LANES: usize;
