@@ -31,7 +31,8 @@ settings! {
         least_movement_share: f32 = 0.0016, 0.001..=0.02;
         /// A picture is dark if no two parts of it differ by this share of the range from black to white.
         min_contrast_share: f32 = 0.039, 0.02..=0.3;
-        /// The body, the hands and the cabin are looked at this often. The head and the eyes are at every tick.
+        /// The body, the hands and the cabin are looked at this often. The head and the eyes are at every tick,
+        /// and so is the body while a hand is off the wheel.
         body_every_s: f32 = 0.2, 0.1..=0.4;
         /// While the driver's face is followed, the whole picture is searched for other people this often.
         search_every_s: f32 = 0.5, 0.1..=1.0;

@@ -3,14 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::belief::{Belief, Episode, Latest};
-use super::{DriverState, Moment};
+use super::{DriverState, Moment, sway};
 use crate::camera::Tick;
 use crate::networks::{logit, sigmoid};
 use crate::perception::Behaviour;
-
-/// The most that the large model changes a phone's log-odds by. Its look is older than the
-/// classifier's, so it settles doubts, and does not hold back a phone that is plain to see.
-const MAX_SWAY: f32 = 2.0;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct BehaviourFilter {
@@ -45,17 +41,13 @@ impl BehaviourFilter {
         state.mouth_opening = moment.hold(&mut self.mouth, mouth);
 
         let (mut scores, settings) = (BTreeMap::<_, f32>::new(), &moment.config.behaviours);
-        let mut opinions = moment
-            .first(|seen| Some(seen.second_opinion.clone()).filter(|it| !it.is_empty()))
-            .unwrap_or_default();
-        let (hold_s, slow_hold_s) = (
-            moment.config.cameras.hold_s + Tick::SECONDS,
-            settings.large_every_s + moment.config.cameras.hold_s,
-        );
+        let mut opinions =
+            moment.first(|seen| Some(seen.second_opinion.as_ref()?.behaviours.clone())).unwrap_or_default();
+        let (hold_s, slow_hold_s) = (moment.config.cameras.hold_s + Tick::SECONDS, moment.opinion_hold_s());
         let phone = opinions.get(&Behaviour::Phone).map(|&score| (score, 1.0));
-        let sway = self.phone_opinion.update(moment.now, phone, slow_hold_s).value;
-        let swayed = |behaviour, score| match sway.filter(|_| behaviour == Behaviour::Phone) {
-            Some(opinion) => sigmoid(logit(score) + logit(opinion).clamp(-MAX_SWAY, MAX_SWAY)),
+        let phone = self.phone_opinion.update(moment.now, phone, slow_hold_s).value;
+        let swayed = |behaviour, score| match phone.filter(|_| behaviour == Behaviour::Phone) {
+            Some(opinion) => sigmoid(logit(score) + sway(logit(opinion))),
             None => score,
         };
 

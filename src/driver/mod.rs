@@ -33,8 +33,18 @@ pub use self::visibility::{Fault, Visibility};
 pub use self::zones::{Gaze, GazeZone};
 use crate::activity::Activity;
 use crate::camera::Tick;
+use crate::networks::{logit, sigmoid};
 use crate::perception::{Behaviour, Cue, Direction, HeadAngles, Observation, Reading};
 use crate::{Config, PerView, Rig};
+
+/// The large model's impression of attention partly repeats what Driver-Net sees.
+const ATTENTION_WEIGHT: f32 = 0.5;
+
+/// What the large model may add to other log-odds. Its look is older than theirs, so it settles
+/// doubts, and does not overturn what is plain to see.
+fn sway(log_odds: f32) -> f32 {
+    log_odds.clamp(-2.0, 2.0)
+}
 
 /// What is believed of the driver at one tick.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -81,7 +91,8 @@ pub struct DriverState {
     pub signs_of_life: SignsOfLife,
     /// What the recogniser says they are doing.
     pub activity: Belief<Activity>,
-    /// Driver-Net's probability that they are ready, before any guard.
+    /// Driver-Net's probability that they are ready, before any guard. Where no camera can measure the
+    /// gaze, the large model has a say in it.
     pub score: Belief<f32>,
 }
 
@@ -135,6 +146,11 @@ impl Moment<'_> {
         latest.update(self.now, measured.map(|value| (value, 1.0)), self.config.cameras.hold_s)
     }
 
+    /// How long what the large model says stands.
+    fn opinion_hold_s(&self) -> f32 {
+        self.config.behaviours.large_every_s + self.config.cameras.hold_s
+    }
+
     fn age(&self, last: Option<Tick>) -> Option<f32> {
         last.map(|last| self.now.seconds_since(last))
     }
@@ -157,6 +173,9 @@ pub(crate) struct DriverFilter {
     eyes_off_road: Episode,
     activity: Latest<Activity>,
     score: Latest<f32>,
+    attention: Latest<f32>,
+    /// What the large model adds to the score's log-odds.
+    sway: Option<f32>,
 }
 
 impl DriverFilter {
@@ -176,6 +195,8 @@ impl DriverFilter {
             eyes_off_road: Episode::default(),
             activity: Latest::default(),
             score: Latest::default(),
+            attention: Latest::default(),
+            sway: None,
         }
     }
 
@@ -204,6 +225,15 @@ impl DriverFilter {
         let closure = self.eyes.update(moment, state);
         self.gaze.update(moment, state);
         self.drowsiness.update(moment, closure, state);
+
+        // A measured gaze is better evidence than its impression, which in infrared is often wrong.
+        let attention = moment.first(|seen| Some((seen.second_opinion.as_ref()?.attention, 1.0)));
+        let attention = self.attention.update(
+            now,
+            attention.filter(|_| !self.gaze.is_measurable()),
+            moment.opinion_hold_s(),
+        );
+        self.sway = attention.value.map(|attention| sway(ATTENTION_WEIGHT * logit(attention)));
         state
     }
 
@@ -211,9 +241,15 @@ impl DriverFilter {
     pub(crate) fn conclude(&mut self, Inference { score, activity }: Inference) -> &DriverState {
         let (now, state, config) = (self.now, &mut self.state, &self.config);
         let score = score.filter(|score| (0.0..=1.0).contains(score) && state.visibility.can_be_scored);
-        // Telling one use of a device from another needs a view of the hands.
-        let could_see = |(activity, _): &(Activity, f32)| {
-            activity.mode().is_none() || !state.unseen.contains(&Cue::Hands)
+        let score = score.map(|score| self.sway.map_or(score, |sway| sigmoid(logit(score) + sway)));
+        let is_denied =
+            |behaviour| state.behaviours.get(&behaviour).is_some_and(|belief| belief.value == Some(false));
+        let could_see = |&(activity, _): &(Activity, f32)| match activity {
+            // By the joints alone, any hand at the face looks like these.
+            Activity::Drinking => !is_denied(Behaviour::Drinking),
+            Activity::PhoneCall => !is_denied(Behaviour::Phone),
+            // Telling one use of a device from another needs a view of the hands.
+            _ => activity.mode().is_none() || !state.unseen.contains(&Cue::Hands),
         };
         state.activity =
             self.activity.update(now, activity.filter(|_| score.is_some()).filter(could_see), Tick::SECONDS);

@@ -6,7 +6,7 @@ use super::{DriverFilter, Inference, Signals};
 use crate::activity::Activity;
 use crate::alerts::Alerts;
 use crate::camera::Tick;
-use crate::perception::{Behaviour, Direction, HeadAngles, Observation, Presence, Reading};
+use crate::perception::{Behaviour, Direction, HeadAngles, Observation, Presence, Reading, SecondOpinion};
 use crate::{Config, Decision, Rig, View};
 
 /// What a front camera shows for a while, what the networks make of it, and what the car says.
@@ -94,7 +94,10 @@ impl Act {
                 .map(|phone| (Behaviour::Phone, 0.5 + if phone { self.sureness } else { -self.sureness }))
                 .into_iter()
                 .collect(),
-            second_opinion: self.opinion.into_iter().collect(),
+            second_opinion: self.opinion.map(|(behaviour, score)| SecondOpinion {
+                behaviours: [(behaviour, score)].into(),
+                attention: 1.0 - score,
+            }),
             ..Observation::default()
         };
         Some(match self.camera {
@@ -131,17 +134,14 @@ pub(crate) fn tell_at(rate: f64, rig: Rig, config: Config, story: &[(f64, Act)])
     }
     frames.dedup_by_key(|(tick, _)| *tick);
 
+    let view = rig.cameras.views().next().unwrap();
     let (mut frames, mut act) = (frames.into_iter().peekable(), DRIVING);
     let decide = |tick: Tick| {
         let reading = frames.next_if(|(taken, _)| *taken == tick).and_then(|(_, next)| {
             act = next;
             act.reading()
         });
-        filter.observe(
-            tick,
-            reading.iter().map(|reading| (View::Front, (tick, reading))).collect(),
-            act.signals,
-        );
+        filter.observe(tick, reading.iter().map(|reading| (view, (tick, reading))).collect(), act.signals);
         let inference =
             Inference { score: Some(act.score), activity: act.activity.map(|activity| (activity, 0.9)) };
         let mut decision = Decision::new(tick, filter.conclude(inference).clone(), &config);

@@ -194,6 +194,26 @@ fn what_only_the_large_model_sees_takes_two_looks_to_start_and_one_to_end() {
 }
 
 #[test]
+fn the_large_model_sways_a_doubtful_score_only_where_the_gaze_cannot_be_measured() {
+    let state = |view, score, attention: f32| {
+        let act = Act { score, opinion: Some((Behaviour::Smoking, 1.0 - attention)), ..DRIVING };
+        last(tell_at(10.0, Rig::new([view]), Config::DEFAULT, &[(3.0, act)])).state
+    };
+    assert_eq!([state(View::Side, 0.4, 0.95), state(View::Side, 0.6, 0.05)], [State::Ready, State::NotReady]);
+    assert_eq!([state(View::Front, 0.4, 0.95), state(View::Side, 0.1, 1.0)], [State::NotReady; 2]);
+}
+
+#[test]
+fn a_hand_at_the_ear_is_no_call_if_the_classifier_sees_no_phone() {
+    let activity =
+        |phone| last(tell(&[(3.0, Act { phone, activity: Some(Activity::PhoneCall), ..DRIVING })])).activity;
+    assert_eq!(
+        [Some(true), None, Some(false)].map(activity),
+        [Some(Activity::PhoneCall), Some(Activity::PhoneCall), None]
+    );
+}
+
+#[test]
 fn a_dark_camera_after_a_short_closure_does_not_make_the_driver_drowsy() {
     let dark = Act { camera: Camera::Dark, ..DRIVING };
     let last = tell(&[(20.0, DRIVING), (1.5, SHUT), (20.0, dark), (5.0, DRIVING)]).pop().unwrap();

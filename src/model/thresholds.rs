@@ -43,7 +43,7 @@ fn usual(architecture: &Architecture) -> Vec<(&'static str, f32)> {
             ("logit_per_gap", 50.0),
         ],
         // It misses most food, and some smokers altogether, so those are left to the large model.
-        Architecture::EfficientNet(_) => vec![("phone", 0.05), ("drink", 0.0)],
+        Architecture::EfficientNet(_) => vec![("phone", 0.05), ("phone_ear", 1.0), ("drink", 0.0)],
         _ => Vec::new(),
     }
 }

@@ -1,7 +1,7 @@
 //! What the driver is busy with: a phone, a drink, food or a cigarette.
 
 use super::scene::{Memory, Scene, ask};
-use super::{Behaviour, ObjectKind, Presence};
+use super::{Behaviour, ObjectKind, Observation, Presence};
 use crate::camera::Tick;
 use crate::config::Behaviours;
 use crate::frame::{Point, Rect};
@@ -20,6 +20,7 @@ const CLASSES: [(Behaviour, &str); 4] = [
     (Behaviour::Eating, "eat"),
     (Behaviour::Smoking, "smoke"),
 ];
+const AT_EAR: &str = "phone_ear";
 const OBJECTS: [(Behaviour, ObjectKind); 2] =
     [(Behaviour::Phone, ObjectKind::Phone), (Behaviour::Drinking, ObjectKind::Drink)];
 
@@ -30,21 +31,26 @@ pub(super) struct Framing {
     pub below_face: f32,
 }
 
+impl Framing {
+    fn around(self, face: Rect) -> Rect {
+        let (centre, side) =
+            (face.centre() + Point::new(0.0, self.below_face * face.size()), self.side * face.size());
+        Rect::around(centre, side, side)
+    }
+}
+
 /// With no face to go by it is the whole picture, unless that would take in somebody else.
-pub(super) fn crop(scene: &Scene, Framing { side, below_face }: Framing) -> Option<Rect> {
+pub(super) fn crop(scene: &Scene, framing: Framing) -> Option<Rect> {
     if scene.seen.face.is_none() && scene.others.is_empty() {
         return Some(scene.picture.bounds());
     }
-    let face = scene.seen.face.or(scene.driver.map(|driver| driver.head))?;
-    let centre = face.centre() + Point::new(0.0, below_face * face.size());
-    Some(Rect::around(centre, side * face.size(), side * face.size()))
+    Some(framing.around(scene.seen.face.or(scene.driver.map(|driver| driver.head))?))
 }
 
 /// How well a camera shows what the driver does: with a face, from the front or side, and with little cut off.
-fn merit(scene: &Scene) -> Option<f32> {
-    let crop = crop(scene, CLOSE).filter(|_| scene.seen.driver == Presence::Present)?;
-    let inside = crop.clipped(&scene.picture.bounds()).overlap(&crop);
-    Some(inside + f32::from(scene.seen.face.is_some()) + f32::from(scene.view != View::Shoulder))
+pub(crate) fn merit(view: View, seen: &Observation) -> f32 {
+    let inside = |crop: Rect| crop.clipped(&[0.0, 0.0, seen.width, seen.height].into()).overlap(&crop);
+    seen.face.map_or(0.0, |face| 1.0 + inside(CLOSE.around(face))) + f32::from(view != View::Shoulder)
 }
 
 /// The best camera to look through, if the `last` look through any was a `period` ago.
@@ -55,7 +61,9 @@ pub(super) fn best_due(
 ) -> Option<View> {
     let last = scenes.iter().filter_map(|scene| last(scene.memory)).max();
     let due = scenes.iter().filter(|scene| scene.is_due(last, period(&scene.config.behaviours)));
-    let merits = due.filter_map(|scene| Some((merit(scene)?, scene.view)));
+    let merits = due
+        .filter(|scene| scene.seen.driver == Presence::Present)
+        .map(|scene| (merit(scene.view, &scene.seen), scene.view));
     merits.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, view)| view)
 }
 
@@ -94,12 +102,16 @@ pub(super) fn classify(model: &Model, scenes: &mut [Scene]) -> Result<()> {
             // SigLIP is the better judge of all but a phone.
             let is_wanted = behaviour == Behaviour::Phone || model.siglip().is_none();
             let Some(threshold) = thresholds.get(name).filter(|_| is_wanted) else { continue };
-            let odds = |wanted: bool| -> f32 {
-                let own =
-                    classes.iter().zip(&found[0]).filter(|(class, _)| class.starts_with(name) == wanted);
-                own.map(|(_, logit)| logit.exp()).sum()
+            let odds = |is_counted: &dyn Fn(&str) -> bool| -> f32 {
+                let counted = classes.iter().zip(&found[0]).filter(|(class, _)| is_counted(class));
+                counted.map(|(_, logit)| logit.exp()).sum()
             };
-            let score = sigmoid((odds(true) / odds(false)).ln() - threshold);
+            // With no face to crop to, a phone in a mount is in view too. So only one at the ear counts.
+            let at_ear =
+                thresholds.get(AT_EAR).filter(|_| behaviour == Behaviour::Phone && scene.seen.face.is_none());
+            let (own, threshold) = at_ear.map_or((name, threshold), |threshold| (AT_EAR, threshold));
+            let ratio = odds(&|class| class.starts_with(own)) / odds(&|class| !class.starts_with(name));
+            let score = sigmoid(ratio.ln() - threshold);
             let is_possible = behaviour == Behaviour::Phone || has_hand_at_mouth(scene);
             scene
                 .seen

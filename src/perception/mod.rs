@@ -25,11 +25,14 @@ use serde::{Deserialize, Serialize};
 
 pub use self::behaviour_names::{Behaviour, BehaviourName};
 pub(crate) use self::behaviours::looked_for;
+#[cfg(feature = "train")]
+pub(crate) use self::behaviours::merit;
 pub use self::eyes::Eyelids;
 pub use self::hands::Hand;
 pub use self::objects::Object;
 use self::scene::Measure;
 pub use self::seat::Presence;
+pub use self::second_opinion::SecondOpinion;
 pub use self::streams::Perception;
 #[doc(hidden)]
 pub use self::streams::Reading;
@@ -111,8 +114,8 @@ pub struct Observation {
     pub objects: Vec<Object>,
     /// A score from 0 to 1 for each behaviour that was looked for in this frame. Over a half, it was seen.
     pub behaviours: BTreeMap<Behaviour, f32>,
-    /// The same from the large model, about once a second. In a stream it is of a frame half a second back.
-    pub second_opinion: BTreeMap<Behaviour, f32>,
+    /// The large model's, about once a second. In a stream it is of a frame half a second back.
+    pub second_opinion: Option<SecondOpinion>,
 }
 
 impl Observation {

@@ -33,7 +33,7 @@ pub(super) struct Memory {
 /// What the networks for the body last found, which stands until they look again.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Body {
-    /// When that was, if it showed the driver alone.
+    /// When that was, if it showed the driver alone, with no hand off the wheel.
     pub settled: Option<Tick>,
     pub people: Option<Vec<Detection>>,
     pub hands: Vec<Detection>,

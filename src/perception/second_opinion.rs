@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
+
 use super::Behaviour;
 use super::behaviours::{CLOSE, Framing, best_due, crop};
 use super::scene::Scene;
@@ -19,7 +21,15 @@ const HURRIED: Duration = Duration::from_millis(250);
 /// Scores of an older picture are dropped.
 const STALE_S: f32 = 3.0;
 
-type Scores = BTreeMap<Behaviour, f32>;
+/// The large model's scores for one picture, each from 0 to 1.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SecondOpinion {
+    /// Over a half, a behaviour was seen.
+    pub behaviours: BTreeMap<Behaviour, f32>,
+    /// Over a half, the driver looks more attentive than distracted.
+    pub attention: f32,
+}
 
 /// Whether a tick may wait for a look.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,12 +47,12 @@ pub(crate) enum Pace {
 pub(super) struct Look {
     tick: Tick,
     started: Instant,
-    scores: Arc<OnceLock<Result<Scores, String>>>,
+    scores: Arc<OnceLock<Result<SecondOpinion, String>>>,
 }
 
 impl Look {
     /// `None` if they are not due, or not to be waited for.
-    fn scores_at(&self, now: Tick, pace: Pace) -> Option<Result<Scores>> {
+    fn scores_at(&self, now: Tick, pace: Pace) -> Option<Result<SecondOpinion>> {
         if pace != Pace::Still && now.seconds_since(self.tick) < DELAY_S - 1e-3 {
             return None;
         }
@@ -75,9 +85,9 @@ fn start(model: &Model, scene: &Scene) -> Result<Option<Look>> {
     // Landmarks show a yawn better, and at every tick.
     let needs_yawns = scene.seen.mouth_opening.is_none();
     let work = move || {
-        let mut found = own.scores(&picture, [close, wide], &described).map_err(|error| error.to_string());
+        let mut found = own.judge(&picture, [close, wide], &described).map_err(|error| error.to_string());
         if let Ok(found) = &mut found {
-            found.retain(|&behaviour, score| {
+            found.behaviours.retain(|&behaviour, score| {
                 score.is_finite() && (needs_yawns || behaviour != Behaviour::Yawning)
             });
         }
@@ -96,7 +106,7 @@ fn collect(scene: &mut Scene) -> Result<()> {
     let Some(scores) = look.scores_at(scene.tick, scene.pace) else { return Ok(()) };
     let is_fresh = scene.tick.seconds_since(look.tick) <= STALE_S;
     scene.memory.look = None;
-    scene.seen.second_opinion.extend(scores?.into_iter().filter(|_| is_fresh));
+    scene.seen.second_opinion = Some(scores?).filter(|opinion| is_fresh && opinion.attention.is_finite());
     Ok(())
 }
 
@@ -106,7 +116,7 @@ mod tests {
 
     #[test]
     fn a_live_tick_never_waits_and_a_hurried_one_gets_its_scores_when_they_are_due() {
-        let scores = Scores::from([(Behaviour::Smoking, 0.9)]);
+        let scores = SecondOpinion { behaviours: [(Behaviour::Smoking, 0.9)].into(), attention: 0.5 };
         let begun = |started| Look { tick: Tick(10), started, scores: Arc::default() };
 
         let live = begun(Instant::now() - 2 * HURRIED);

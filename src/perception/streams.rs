@@ -223,7 +223,9 @@ fn measure(model: &Model, depth: Part, scenes: &mut [Scene]) -> Result<()> {
     for scene in scenes.iter_mut() {
         let is_alone = scene.seen.driver == Presence::Present && scene.others.is_empty();
         let looked = if scene.is_body_due { Some(scene.tick) } else { scene.memory.body.settled };
-        scene.memory.body.settled = looked.filter(|_| is_alone);
+        // A hand that has left the wheel may be doing something quick.
+        let is_busy = scene.seen.hands.iter().any(|hand| hand.on_wheel == Some(false));
+        scene.memory.body.settled = looked.filter(|_| is_alone && !is_busy);
     }
     take(JOINT_STEPS, scenes)
 }

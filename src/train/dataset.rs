@@ -176,11 +176,8 @@ impl Dataset {
         let read = |(view, &(start, len)): (View, &(u64, usize))| -> Result<(View, Track)> {
             Ok((view, postcard::from_bytes(&self.spool.read(start, len)?).map_err(Error::damaged)?))
         };
-        Ok(Window {
-            end: sample.end,
-            rig: sample.rig,
-            tracks: sample.tracks.iter().map(read).collect::<Result<_>>()?,
-        })
+        let tracks = sample.tracks.iter().map(read).collect::<Result<_>>()?;
+        Ok(Window { end: sample.end, rig: sample.rig, tracks }.with_best_looks())
     }
 
     /// The hashes of a sample's recordings.

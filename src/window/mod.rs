@@ -98,6 +98,22 @@ impl Window {
         }
     }
 
+    /// Cameras are extracted apart, so each has looked for behaviours. A monitor asks only the best.
+    #[cfg(feature = "train")]
+    pub(crate) fn with_best_looks(mut self) -> Self {
+        let merits = self.tracks.iter_mut().filter_map(|(view, track)| {
+            let (seen, _) = track.live_mut().filter(|(seen, _)| !seen.behaviours.is_empty()).last()?;
+            Some((crate::perception::merit(view, seen), view))
+        });
+        let best = merits.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, view)| view);
+        let others = self.tracks.iter_mut().filter(|(view, _)| Some(*view) != best);
+        // What a detector of objects finds comes from every camera.
+        for (seen, _) in others.flat_map(|(_, track)| track.live_mut()).filter(|(seen, _)| !seen.searched) {
+            (seen.behaviours, seen.second_opinion) = Default::default();
+        }
+        self
+    }
+
     /// Every tick that bears on it, in order, with its readings.
     #[cfg(feature = "train")]
     pub(crate) fn readings(&self) -> impl Iterator<Item = (Tick, PerView<(Tick, &Reading)>)> {

@@ -55,6 +55,7 @@ impl Footage<'_> {
         let looking = self.run("--front", "clips/front-looking-around.mp4", &[]);
         assert_states(&looking, 1.6..=2.4, |state| state == "ready");
         assert_states(&looking, 9.5..=14.0, |state| state != "ready");
+        assert!(self.0.is_some() || looking.iter().all(|line| line["activity"] != "drinking"));
         let dozing = self.run("--front", "clips/front-eyes-closing.mp4", &[]);
         assert_states(&dozing, 1.6..=4.2, |state| state == "ready");
         assert_states(&dozing, 5.7..=8.5, |state| state == "not_ready");

@@ -10,13 +10,13 @@ use candle_nn::{Module, VarBuilder};
 use candle_transformers::models::siglip::{Config as Reference, VisionConfig, VisionModel};
 use drivernet::checkpoint::Tensors;
 use drivernet::config::Description;
-use drivernet::model::Hub;
+use drivernet::model::{Bundle, Hub};
 use drivernet::nn::Loader;
 use drivernet::perception::{Behaviour, Perception, SigLip, SigLipConfig};
 use drivernet::video::{Recording, open_picture};
-use drivernet::{Config, DType, Decision, Device, Model, Monitor, Rig, Tensor, View};
+use drivernet::{Config, DType, Decision, Device, Model, Monitor, Precision, Rig, Tensor, View};
 
-use crate::support::{assert_close, drivernet, program, ran, shared};
+use crate::support::{assert_close, drivernet, flat, program, ran, shared};
 
 fn reference(config: &VisionConfig, tensors: HashMap<String, Tensor>, pictures: &Tensor) -> Tensor {
     let weights = VarBuilder::from_tensors(tensors, DType::F32, &Device::Cpu).pp("vision_model");
@@ -93,8 +93,14 @@ fn the_real_tower_equals_that_of_candle_transformers() {
     let pictures = pixels.to_dtype(DType::F32).unwrap().affine(1.0 / 127.5, -1.0).unwrap();
     let tensors = drivernet::candle_core::safetensors::load(folder().join("model.safetensors"), &Device::Cpu);
     let expected = reference(&Reference::base_patch16_224().vision_config, tensors.unwrap(), &pictures);
-    let actual = Model::large().unwrap().vision_tower().unwrap().forward(&pictures).unwrap();
+    let [actual, narrow] = [Precision::F32, Precision::Int8].map(|precision| {
+        let model = Model::with_precision(Bundle::embedded().unwrap(), &Device::Cpu, precision).unwrap();
+        model.with_siglip(folder()).unwrap().vision_tower().unwrap().forward(&pictures).unwrap()
+    });
     assert_close("embedding", &actual, &expected, 1e-3);
+    let dot = |a: &Tensor, b: &Tensor| flat(&(a * b).unwrap()).iter().sum::<f32>();
+    let cosine = dot(&narrow, &expected) / (dot(&narrow, &narrow) * dot(&expected, &expected)).sqrt();
+    assert!(cosine > 0.99, "{cosine}");
 }
 
 fn watch(model: &Model, config: Config) -> Vec<Decision> {
@@ -105,6 +111,14 @@ fn watch(model: &Model, config: Config) -> Vec<Decision> {
         .ticks(Default::default())
         .map(Result::unwrap);
     shots.flat_map(|shot| monitor.push(View::Side, &shot.frame().unwrap()).unwrap()).collect()
+}
+
+#[test]
+#[ignore = "reads DRIVERNET_FIXTURES, and downloads SigLIP"]
+fn a_phone_in_a_mount_is_not_in_use() {
+    let photo = shared("data/photos/shoulder-mounted-phone.jpg");
+    let lines = drivernet!("run", "--shoulder", photo, "--siglip", folder(), "--format", "jsonl").lines();
+    assert_eq!(lines[0]["behaviours"], serde_json::json!([]));
 }
 
 #[test]
@@ -125,7 +139,12 @@ fn a_described_behaviour_is_found_where_it_holds_and_the_same_on_every_run() {
     let perception = Perception::new(model, Rig::new([View::Side])).unwrap().with_config(config).unwrap();
     let seen_in = |name: &str| {
         let photo = open_picture(shared(&format!("data/photos/side-{name}.jpg"))).unwrap();
-        let scores = perception.observe(View::Side, &photo.as_frame(Duration::ZERO)).unwrap().second_opinion;
+        let scores = perception
+            .observe(View::Side, &photo.as_frame(Duration::ZERO))
+            .unwrap()
+            .second_opinion
+            .unwrap()
+            .behaviours;
         Vec::from_iter(scores.into_iter().filter(|&(_, score)| score > 0.5).map(|(behaviour, _)| behaviour))
     };
     assert!(seen_in("phone-in-hand").contains(&shades.behaviour()));

@@ -47,6 +47,26 @@ fn assert_rows(yolo: &Yolo, input: &Tensor, expected: &Tensor, pixels: f32, scor
 
 #[test]
 #[ignore = "reads DRIVERNET_FIXTURES"]
+fn yolo11_in_integers_finds_what_it_does_in_floats() {
+    let checkpoint = Checkpoint::open(shared("reference/yolo11/yolo11n-pose.safetensors")).unwrap();
+    let layout = YoloLayout::recognise(&checkpoint).unwrap().unwrap();
+    let loader = Loader::new(&checkpoint.tensors, &Device::Cpu).with_precision(drivernet::Precision::Int8);
+    let (narrow, mut people) = (loader.build(|params| Yolo::load(params, &layout)).unwrap(), 0);
+    for (picture, expected) in tensors(&shared("reference/yolo11/yolo11n-pose.expected.safetensors")) {
+        let actual = flat(&narrow.forward(&input(&format!("yolo11/{picture}-320.png"), &UNIT)).unwrap());
+        for (actual, expected) in actual.chunks(56).zip(flat(&expected.t().unwrap()).chunks(56)) {
+            assert!((actual[4] - expected[4]).abs() < 0.2, "{picture}: {actual:?}");
+            if expected[4] > 0.7 {
+                assert_within(&picture, &actual[..5], &expected[..5], |at| if at < 4 { 4.0 } else { 0.05 });
+                people += 1;
+            }
+        }
+    }
+    assert!(people > 0);
+}
+
+#[test]
+#[ignore = "reads DRIVERNET_FIXTURES"]
 fn yolo11_equals_ultralytics() {
     for (name, parameters) in [("yolo11n", 2_616_248), ("yolo11n-pose", 2_866_468)] {
         let path = shared(&format!("reference/yolo11/{name}.safetensors"));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use drivernet::frame::{Picture, Rect};
 use drivernet::model::{Bundle, Role};
-use drivernet::perception::{Cue, HeadAngles, Observation, Perception};
+use drivernet::perception::{Behaviour, Cue, HeadAngles, Observation, Perception};
 use drivernet::video::{Recording, open_picture};
 use drivernet::{Frame, Model, Monitor, PixelFormat, Rig, State, View};
 use serde_json::Value;
@@ -42,6 +42,8 @@ fn the_demos_driver_puts_the_phone_down_and_is_handed_the_car() {
     let lines = ran(program(&[&"demo", &"--format", &"jsonl"]).current_dir(&folder)).lines();
     assert_states(&lines, 1.5..=3.6, |state| state == "not_ready");
     assert_states(&lines, 5.0..=6.9, |state| state == "ready");
+    let has_phone = |line: &Value| line["behaviours"] == serde_json::json!(["phone"]);
+    assert!(lines[17..36].iter().all(has_phone) && !lines[50..].iter().any(has_phone));
     assert_eq!(lines.iter().filter(|line| line["advice"] == "hand_over").count(), 1);
     assert!(folder.path().join("drivernet-demo.html").exists());
 
@@ -107,7 +109,7 @@ fn from_behind_both_hands_are_on_the_wheel_and_a_mounted_phone_is_not_held() {
         &["both-hands", "mounted-phone"].map(|name| shared(&format!("data/photos/shoulder-{name}.jpg"))),
     ) {
         let on_wheel = seen.hands.iter().filter(|hand| hand.on_wheel == Some(true)).count();
-        assert!(on_wheel == 2 && seen.held().next().is_none(), "{seen:?}");
+        assert!(on_wheel == 2 && seen.behaviours[&Behaviour::Phone] < 0.5, "{seen:?}");
     }
     let texting = &detect("side", &[shared("data/photos/side-phone-in-hand.jpg")])[0];
     assert_eq!(texting.hand(drivernet::Side::Right).unwrap().on_wheel, Some(false));

@@ -77,7 +77,8 @@ fn summary(Line { file, observation }: Line) -> Vec<String> {
         .objects
         .iter()
         .map(|object| name(format!("{:?}{}", object.kind, if object.held { " (held)" } else { "" })));
-    let scores = observation.behaviours.iter().chain(&observation.second_opinion);
+    let scores =
+        observation.behaviours.iter().chain(observation.second_opinion.iter().flat_map(|it| &it.behaviours));
     vec![
         file,
         name(format!("{:?}", observation.driver)),

@@ -27,7 +27,7 @@ use crate::frame::{Picture, Rect};
 use crate::kernels::{self, Precision};
 use crate::networks::{OnCrops, SigLip, SigLipConfig, logit, sigmoid};
 use crate::nn::Loader;
-use crate::perception::Behaviour;
+use crate::perception::{Behaviour, SecondOpinion};
 use crate::{Error, Result};
 
 pub(crate) struct Large {
@@ -71,25 +71,31 @@ impl Large {
         Ok(())
     }
 
-    /// A score for each built-in behaviour in the `close` crop, and each described one in the `wide` one.
-    pub(crate) fn scores(
+    /// Judges the `close` crop by the built-in prompts, and the `wide` one by the described behaviours.
+    pub(crate) fn judge(
         &self,
         picture: &Picture,
         [close, wide]: [Rect; 2],
         described: &Described,
-    ) -> Result<BTreeMap<Behaviour, f32>> {
-        let mut scores = self.prompts.scores(&self.tower.on_crop(picture, close)?);
+    ) -> Result<SecondOpinion> {
+        let seen = self.tower.on_crop(picture, close)?;
+        let mut opinion = SecondOpinion {
+            behaviours: self.prompts.scores(&seen),
+            attention: self.prompts.attention(&seen),
+        };
         if described.iter().next().is_none() {
-            return Ok(scores);
+            return Ok(opinion);
         }
         let (seen, known) = (self.tower.on_crop(picture, wide)?, self.sentences());
         for description in described.iter() {
             let mut own = description.sentences().filter_map(|sentence| known.get(sentence));
             let sentence = own.next().ok_or_else(|| Error::Invalid("a sentence was never read".into()))?;
             let log_odds = self.prompts.contrast(&seen, sentence, own.next());
-            scores.insert(description.behaviour(), sigmoid(log_odds - logit(description.from_score)));
+            opinion
+                .behaviours
+                .insert(description.behaviour(), sigmoid(log_odds - logit(description.from_score)));
         }
-        Ok(scores)
+        Ok(opinion)
     }
 
     /// Threads for looks that no tick waits for. They leave one core to the ticks.

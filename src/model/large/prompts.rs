@@ -18,6 +18,8 @@ const STORED: &[u8] = include_bytes!("../../../weights/prompts.safetensors");
 pub(super) struct Prompts {
     /// What each prompt describes; `None` for something ordinary.
     behaviours: Vec<Option<Behaviour>>,
+    /// How much each speaks for an attentive driver, or if it is negative, against.
+    attention: Vec<f32>,
     /// From a cosine to a logit.
     scale: f32,
     /// In log-odds, where they are not 0.
@@ -41,29 +43,41 @@ impl Prompts {
         self.behaviours.iter().flatten().copied().collect()
     }
 
-    /// The logarithm of the summed odds of some sentences.
-    fn log_odds<'a>(&self, picture: &[f32], sentences: impl IntoIterator<Item = &'a Vec<f32>>) -> f32 {
-        let cosine = |sentence: &Vec<f32>| sentence.iter().zip(picture).map(|(a, b)| a * b).sum::<f32>();
-        sentences.into_iter().map(|sentence| f64::from(self.scale * cosine(sentence)).exp()).sum::<f64>().ln()
-            as f32
+    fn odds(&self, picture: &[f32], sentence: &[f32]) -> f64 {
+        f64::from(self.scale * sentence.iter().zip(picture).map(|(a, b)| a * b).sum::<f32>()).exp()
+    }
+
+    /// The log-odds of the prompts with a positive weight against those with a negative one.
+    fn weigh(&self, picture: &[f32], weights: impl Iterator<Item = f32>) -> f32 {
+        let mut sides = [0.0; 2];
+        for (sentence, weight) in self.embeddings.iter().zip(weights) {
+            sides[usize::from(weight < 0.0)] += f64::from(weight.abs()) * self.odds(picture, sentence);
+        }
+        (sides[0] / sides[1]).ln() as f32
     }
 
     /// Each built-in behaviour's prompts against all the others.
     pub(super) fn scores(&self, picture: &[f32]) -> BTreeMap<Behaviour, f32> {
         let score = |behaviour| {
-            let (own, others): (Vec<_>, Vec<_>) =
-                self.behaviours.iter().zip(&self.embeddings).partition(|(of, _)| **of == Some(behaviour));
-            let [own, others] =
-                [own, others].map(|some| self.log_odds(picture, some.into_iter().map(|it| it.1)));
-            (behaviour, sigmoid(own - others - self.thresholds.get(&behaviour).unwrap_or(&0.0)))
+            let weights = self.behaviours.iter().map(|&of| if of == Some(behaviour) { 1.0 } else { -1.0 });
+            (
+                behaviour,
+                sigmoid(self.weigh(picture, weights) - self.thresholds.get(&behaviour).unwrap_or(&0.0)),
+            )
         };
         self.behaviours().into_iter().map(score).collect()
     }
 
+    /// How much more the driver looks attentive than distracted in any way.
+    pub(super) fn attention(&self, picture: &[f32]) -> f32 {
+        sigmoid(self.weigh(picture, self.attention.iter().copied()))
+    }
+
     /// The log-odds of a user's sentence against their other one, or else against every built-in prompt.
-    pub(super) fn contrast(&self, picture: &[f32], sentence: &Vec<f32>, otherwise: Option<&Vec<f32>>) -> f32 {
+    pub(super) fn contrast(&self, picture: &[f32], sentence: &[f32], otherwise: Option<&Vec<f32>>) -> f32 {
         let others = otherwise.map_or(&self.embeddings[..], std::slice::from_ref);
-        self.log_odds(picture, [sentence]) - self.log_odds(picture, others)
+        (self.odds(picture, sentence) / others.iter().map(|other| self.odds(picture, other)).sum::<f64>())
+            .ln() as f32
     }
 }
 
@@ -78,6 +92,9 @@ mod tests {
         for (picture, behaviour) in prompts.embeddings.iter().zip(&prompts.behaviours) {
             let seen = prompts.scores(picture).into_iter().filter(|&(_, score)| score > 0.5);
             assert_eq!(Vec::from_iter(seen.map(|(seen, _)| seen)), behaviour.as_slice());
+        }
+        for (picture, weight) in prompts.embeddings.iter().zip(&prompts.attention).filter(|it| *it.1 != 0.0) {
+            assert_eq!(prompts.attention(picture) > 0.5, *weight > 0.0);
         }
     }
 }

@@ -80,8 +80,9 @@ def simulate(folder: Path, seed: int, pastimes: bool, driver: int) -> list[Row]:
         for tick, moment in shown:
             skipped: Observation = {} if view == classified and tick in looks else {"behaviours": {}}
             before = observations[moment - 1]
-            if networks.behaviours and shown[1][0] == 1 and tick % 2 and tick < TICKS and "pose" in before:
-                # The body is looked at only at every other tick.
+            is_settled = "hands" in before and all(hand["on_wheel"] is not False for hand in before["hands"])
+            if networks.behaviours and shown[1][0] == 1 and tick % 2 and tick < TICKS and is_settled:
+                # The body is then looked at only at every other tick.
                 skipped |= {cue: before[cue] for cue in ("pose", "wheel", "hands")}
             lines.append({"time_s": tick / TICKS_PER_SECOND, "observation": observations[moment] | skipped})
         files[view] = f"{folder.name}/{driver}-{view}.jsonl"

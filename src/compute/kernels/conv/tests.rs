@@ -52,7 +52,7 @@ fn winograd_window() -> impl Strategy<Value = Problem> {
     (
         (1..4usize, 3..5usize),
         [0..3usize, 0..3, 0..3],
-        (1..3usize, frames, 4..15usize, 4..15usize),
+        (1..3usize, frames, 3..15usize, 3..15usize),
         16..36usize,
         1..140usize,
     )
@@ -67,7 +67,8 @@ fn winograd_window() -> impl Strategy<Value = Problem> {
             outputs,
         })
         .prop_filter("too small", |problem| {
-            winograd::pays(&Sweep::new(problem.geometry, &problem.input).unwrap(), problem.outputs)
+            Sweep::new(problem.geometry, &problem.input)
+                .is_ok_and(|sweep| winograd::pays(&sweep, problem.outputs))
         })
 }
 
@@ -300,7 +301,7 @@ proptest! {
     #[test]
     fn several_in_one_call_equal_one_after_the_other(
         (size, stride) in (1..6usize, 1..3usize),
-        (batch, height, width, channels, outputs) in (1..3usize, 5..30usize, 5..70usize, 1..70usize, 1..90usize),
+        (batch, height, width, channels, outputs) in (1..3usize, 5..40usize, 5..70usize, 1..70usize, 1..90usize),
         fusions in [any_fusion(), any_fusion()],
         (adds, dense, threads) in (any::<bool>(), any::<bool>(), 1..4usize),
     ) {
