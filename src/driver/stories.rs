@@ -7,7 +7,7 @@ use crate::activity::Activity;
 use crate::alerts::Alerts;
 use crate::camera::Tick;
 use crate::perception::{Behaviour, Direction, HeadAngles, Observation, Presence, Reading, SecondOpinion};
-use crate::{Config, Decision, Rig, View};
+use crate::{Config, Decision, Rig};
 
 /// What a front camera shows for a while, what the networks make of it, and what the car says.
 #[derive(Clone, Copy, Debug)]
