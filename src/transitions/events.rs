@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::Route;
+use super::{Route, Trigger};
 
 const MIN_ROWS: usize = 10;
 const DEBOUNCE_S: f64 = 1.0;
@@ -36,8 +36,10 @@ pub struct Event {
     pub time_s: f64,
     /// Which way.
     pub transition: Transition,
-    /// How long the episodes before and after it last.
+    /// How much of the route lies before it, and how much after.
     pub context_s: [f64; 2],
+    /// What set a takeover off; `None` for a handover.
+    pub trigger: Option<Trigger>,
 }
 
 /// Each run of equal values.
@@ -53,7 +55,14 @@ pub(super) fn runs(states: &[bool]) -> Vec<(bool, Range<usize>)> {
 impl Route {
     /// Its handovers and takeovers in order, without flickers, short episodes and quick repeats.
     pub fn events(&self) -> Vec<Event> {
-        events(&self.series[0].times, self.assisted_rows())
+        let (start, end) = self.span();
+        let event = |(time_s, transition)| Event {
+            time_s,
+            transition,
+            context_s: [time_s - start, end - time_s],
+            trigger: (transition == Transition::Takeover).then(|| Trigger::of(self, time_s)),
+        };
+        changes(&self.series[0].times, self.assisted_rows()).into_iter().map(event).collect()
     }
 }
 
@@ -66,7 +75,7 @@ fn rows_per_second(times: &[f64]) -> f64 {
     [100.0, 50.0, 20.0, 10.0].into_iter().find(|usual| (rate / usual - 1.0).abs() < 0.15).unwrap_or(rate)
 }
 
-fn events(times: &[f64], mut assisted: Vec<bool>) -> Vec<Event> {
+fn changes(times: &[f64], mut assisted: Vec<bool>) -> Vec<(f64, Transition)> {
     if times.len() < MIN_ROWS {
         return Vec::new();
     }
@@ -79,27 +88,17 @@ fn events(times: &[f64], mut assisted: Vec<bool>) -> Vec<Event> {
         }
     }
 
-    let mut episodes: Vec<(bool, Range<usize>)> = Vec::new();
-    for (state, rows) in runs(&assisted)
-        .into_iter()
-        .filter(|(state, rows)| seconds(rows) >= MIN_EPISODE_S[usize::from(*state)])
-    {
-        match episodes.last_mut() {
-            Some((last, earlier)) if *last == state => earlier.end = rows.end,
-            _ => episodes.push((state, rows)),
-        }
-    }
+    let mut episodes = runs(&assisted);
+    episodes.retain(|(state, rows)| seconds(rows) >= MIN_EPISODE_S[usize::from(*state)]);
+    episodes.dedup_by_key(|(state, _)| *state);
 
-    let mut kept: Vec<Event> = Vec::new();
-    for ((_, before), (assisted, after)) in episodes.iter().zip(episodes.iter().skip(1)) {
+    let mut kept: Vec<(f64, Transition)> = Vec::new();
+    for (assisted, rows) in episodes.iter().skip(1) {
         let (time_s, transition) =
-            (times[after.start], if *assisted { Transition::Handover } else { Transition::Takeover });
-        if kept
-            .iter()
-            .rfind(|last| last.transition == transition)
-            .is_none_or(|last| time_s - last.time_s >= MIN_GAP_S)
-        {
-            kept.push(Event { time_s, transition, context_s: [before, after].map(seconds) });
+            (times[rows.start], if *assisted { Transition::Handover } else { Transition::Takeover });
+        let last = kept.iter().rfind(|(_, own)| *own == transition);
+        if last.is_none_or(|(last_s, _)| time_s - last_s >= MIN_GAP_S) {
+            kept.push((time_s, transition));
         }
     }
     kept
@@ -117,7 +116,7 @@ mod tests {
             .flat_map(|(index, &len)| vec![index % 2 == 1; len])
             .collect::<Vec<_>>();
         let times: Vec<_> = (0..states.len()).map(|row| row as f64 / 10.0).collect();
-        events(&times, states).iter().map(|event| event.time_s).collect()
+        changes(&times, states).iter().map(|&(time_s, _)| time_s).collect()
     }
 
     #[test]

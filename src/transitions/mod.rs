@@ -28,6 +28,7 @@ mod samples;
 mod series;
 mod splits;
 mod tables;
+mod trigger;
 mod window;
 
 pub use self::actions::Action;
@@ -45,6 +46,7 @@ pub use self::splits::{Split, SplitKind};
 #[doc(hidden)]
 pub use self::tables::table_names;
 pub use self::tables::{read_samples, write_tables};
+pub use self::trigger::Trigger;
 use crate::Error;
 use crate::learn::Epoch;
 

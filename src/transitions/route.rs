@@ -23,6 +23,24 @@ pub struct RouteName {
     pub vehicle: String,
 }
 
+impl RouteName {
+    /// BATON's splits go by the path, `CAR/DRIVER/ROUTE/...`. The metadata says only what that does
+    /// not, as when the search began inside a car's folder.
+    fn of(key: &str, Metadata { dongle_id, car_model, .. }: &Metadata) -> Self {
+        let parts: Vec<_> = key.split('/').collect();
+        let named = parts.iter().position(|&part| Some(part) == dongle_id.as_deref());
+        let driver = named.or((parts.len() >= 3).then_some(1));
+        let name = |at: Option<usize>, stated: &Option<String>| {
+            at.map(|at| parts[at]).or(stated.as_deref()).unwrap_or(parts[0]).to_owned()
+        };
+        Self {
+            key: key.to_owned(),
+            driver: name(driver, dongle_id),
+            vehicle: name(driver.and_then(|at| at.checked_sub(1)), car_model),
+        }
+    }
+}
+
 /// A route that has been found but not read.
 #[derive(Clone, Debug)]
 pub struct RouteFile {
@@ -143,16 +161,7 @@ impl RouteFile {
         let path = self.part("metadata.json");
         let read = || serde_json::from_str(&file::read_text(&path, "JSON", 1 << 24)?).map_err(Error::damaged);
         let metadata: Metadata = if path.exists() { in_file(&path, read)? } else { Metadata::default() };
-        let parts: Vec<_> = self.key.split('/').collect();
-        let [vehicle, driver] = match parts[..] {
-            [vehicle, driver, _, ..] => [vehicle, driver],
-            _ => [parts[0]; 2],
-        };
-        let name = RouteName {
-            key: self.key.clone(),
-            driver: metadata.dongle_id.clone().unwrap_or_else(|| driver.to_owned()),
-            vehicle: metadata.car_model.clone().unwrap_or_else(|| vehicle.to_owned()),
-        };
+        let name = RouteName::of(&self.key, &metadata);
         Ok(Route { name, file: self.clone(), metadata, series })
     }
 }

@@ -8,6 +8,8 @@ use crate::text::plain;
 use crate::{Error, Result};
 
 const MAX_SECONDS: u64 = 48 * 3600;
+/// Messages reach a logger a little out of order. A longer step back is another clock.
+const MAX_STEP_BACK_S: f64 = 1.0;
 const TIME: &[&str] = &["time_s", "time"];
 /// The text that some columns hold, by its number. Flags are words in OpenLKA and in spreadsheets.
 const WORDS: [(&str, f32); 11] = [
@@ -61,10 +63,13 @@ impl Series {
             let mut add = || -> std::result::Result<(), String> {
                 row.check_width()?;
                 let time = row.number(clock, "the time")?.ok_or("it has no time")?;
-                if let Some(last) = series.times.last().filter(|&&last| time < last) {
-                    return Err(format!("the time goes back from {last} to {time}"));
+                let last = series.times.last().copied().unwrap_or(time);
+                if time < last - MAX_STEP_BACK_S {
+                    return Err(format!(
+                        "the time goes back from {last} to {time}, by more than {MAX_STEP_BACK_S} s"
+                    ));
                 }
-                series.times.push(time);
+                series.times.push(time.max(last));
                 for (values, &column) in series.columns.iter_mut().flatten().zip(columns.iter().flatten()) {
                     values.push(value(&row, column, table.name(column))?);
                 }

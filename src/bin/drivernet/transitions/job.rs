@@ -9,14 +9,14 @@ use drivernet::learn::Schedule;
 use drivernet::learn::metrics::Spread;
 use drivernet::model::Bundle;
 use drivernet::transitions::{
-    self, Action, Corpus, Measures, Predictor, Progress, Protocol, Recipe, Report, RouteFile, Sources, Split,
-    SplitKind, Task, Transition,
+    self, Action, Corpus, Event, Measures, Predictor, Progress, Protocol, Recipe, Report, RouteFile, Sources, Split,
+    SplitKind, Task, Transition, Trigger,
 };
 use serde_json::json;
 
 use super::{DataArgs, TrainArgs};
 use crate::options::Options;
-use crate::output::Output;
+use crate::output::{Output, list};
 use crate::progress;
 
 /// The routes, and what every command needs to go through them.
@@ -29,20 +29,31 @@ pub struct Job<'a> {
 impl Job<'_> {
     pub fn events(&self, output: &mut Output) -> Result<()> {
         let routes = transitions::for_each_route(self.files, self.report, |route| {
-            Ok((route.events(), route.name.key))
+            let unrecorded = Trigger::CHANNELS.into_iter().filter(|&channel| route.channel(channel).is_none());
+            Ok((route.events(), unrecorded.collect::<Vec<_>>(), route.name.key))
         })?;
         let events =
-            || routes.iter().flat_map(|(events, route)| events.iter().map(move |event| (route, event)));
+            || routes.iter().flat_map(|(events, _, route)| events.iter().map(move |event| (route, event)));
+        let by_system = |event: &Event| event.trigger == Some(Trigger::System);
+        let doubtful = routes.iter().filter(|(events, ..)| events.iter().any(by_system));
+        let unrecorded: BTreeSet<_> = doubtful.flat_map(|(_, unrecorded, _)| unrecorded).collect();
+        if !unrecorded.is_empty() {
+            progress::notice(&format!(
+                "some routes do not record {}, so a trigger of `system` there may have been the driver",
+                list(unrecorded)
+            ));
+        }
         events().try_for_each(|(route, event)| {
-            output.record(&json!({ "route": route, "time_s": event.time_s, "event": event.transition }))
+            output.record(&json!({ "route": route, "time_s": event.time_s, "event": event.transition, "trigger": event.trigger }))
         })?;
         if routes.is_empty() {
             return Ok(());
         }
         let rows = events().map(|(route, event)| {
-            vec![route.clone(), format!("{:.3}", event.time_s), event.transition.to_string()]
+            let trigger = event.trigger.map(|trigger| trigger.to_string()).unwrap_or_default();
+            vec![route.clone(), format!("{:.3}", event.time_s), event.transition.to_string(), trigger]
         });
-        output.table(&["route", "time_s", "event"], rows)?;
+        output.table(&["route", "time_s", "event", "trigger"], rows)?;
         let [handovers, takeovers] = [Transition::Handover, Transition::Takeover]
             .map(|kind| events().filter(|(_, event)| event.transition == kind).count());
         output.text(&format!("\n{handovers} handovers and {takeovers} takeovers in {} routes", routes.len()))
