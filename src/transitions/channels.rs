@@ -51,6 +51,22 @@ const OPENLKA: [(&str, &str); 15] = [
     ("laneRight_y", "op_right_laneline"),
 ];
 
+/// RG-HBT-Q's groups of signals: two for the first file, and one for each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Group {
+    EgoMotion,
+    DriverInput,
+    Planning,
+    Radar,
+    DriverMonitoring,
+    Imu,
+}
+
+impl Group {
+    pub(super) const ALL: [Self; 6] =
+        [Self::EgoMotion, Self::DriverInput, Self::Planning, Self::Radar, Self::DriverMonitoring, Self::Imu];
+}
+
 /// One signal. It is parsed from, and shown as, its column's name in BATON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -101,9 +117,8 @@ impl Channel {
         matches!(self.0, 0..=2 | 8 | 11 | 12 | 21 | 23 | 24)
     }
 
-    /// RG-HBT-Q's groups: ego motion, then the driver's input, then one for each other file.
-    pub(super) fn group(self) -> usize {
-        if self.0 < 3 { 0 } else { 1 + self.file() }
+    pub(super) fn group(self) -> Group {
+        Group::ALL[if self.0 < 3 { 0 } else { 1 + self.file() }]
     }
 }
 

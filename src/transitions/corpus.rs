@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::channels::FILES;
 use super::samples::{STEP_S, steps};
 use super::series::{Series, interpolate};
-use super::window::{Inputs, RATE, ROWS, SECONDS, STREAM_RATE, STREAM_ROWS, Window, first_row};
+use super::window::{Inputs, RATE, SECONDS, STREAM_RATE, Window, first_row};
 use super::{Channel, Protocol, Report, Route, RouteFile, RouteName, Sample, cabin, for_each_route};
 use crate::error::{check_limit, in_file};
 use crate::opaque::opaque_debug;
@@ -154,17 +154,18 @@ impl Corpus {
 
     pub(super) fn window(&self, (route, Sample { end_s, .. }): Placed, inputs: &Inputs) -> Result<Window> {
         let (route, width) = (&self.stored[route], inputs.channels.len());
-        let mut parts = vec![vec![0.0; ROWS * width]];
+        let seconds = inputs.seconds_after(end_s - route.files[0].start);
+        let (mut parts, stream_rows) = (vec![vec![0.0; seconds * RATE as usize * width]], seconds * STREAM_RATE as usize);
         for (grid, (_, channels)) in route.files.iter().zip(FILES) {
             let place =
                 |column| inputs.channels.iter().position(|channel| channel.0 == channels.start + column);
-            grid.read(&self.spool, first_row(grid.start, end_s, RATE), &mut parts[0], width, place)?;
+            grid.read(&self.spool, first_row(grid.start, end_s, seconds), &mut parts[0], width, place)?;
         }
         for (grid, &(_, width)) in route.streams.iter().zip(&inputs.streams) {
-            let mut values = vec![0.0; STREAM_ROWS * width];
+            let mut values = vec![0.0; stream_rows * width];
             // Rounded down, so that its last row is never after the window's end.
             let last = ((end_s - grid.start) * STREAM_RATE + 1e-6).floor() as i64;
-            grid.read(&self.spool, last.saturating_sub(STREAM_ROWS as i64 - 1), &mut values, width, Some)?;
+            grid.read(&self.spool, last.saturating_sub(stream_rows as i64 - 1), &mut values, width, Some)?;
             parts.push(values);
         }
         Ok(Window(parts))

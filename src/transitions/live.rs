@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::predictor::Description;
 use super::series::interpolate;
-use super::window::{RATE, ROWS, SECONDS, STREAM_ROWS, Window, first_row};
+use super::window::{RATE, SECONDS, STREAM_RATE, Window, first_row};
 use super::{Channel, Predictor};
 use crate::opaque::opaque_debug;
 use crate::{Error, Result};
@@ -44,8 +45,8 @@ opaque_debug!(LivePredictor<'_>);
 impl<'a> LivePredictor<'a> {
     /// With no signals yet.
     pub fn new(predictor: &'a Predictor) -> Self {
-        let streams =
-            predictor.description.inputs.streams.iter().map(|(_, width)| vec![0.0; STREAM_ROWS * width]);
+        let rows = predictor.window_s() * STREAM_RATE as usize;
+        let streams = predictor.description.inputs.streams.iter().map(|(_, width)| vec![0.0; rows * width]);
         Self { predictor, signals: BTreeMap::new(), streams: streams.collect() }
     }
 
@@ -64,8 +65,9 @@ impl<'a> LivePredictor<'a> {
             self.signals.entry(channel).or_insert(History { start: time_s, ..History::default() });
         times.push(time_s);
         values.push(value);
-        if times[0] < time_s - 4.0 * SECONDS {
-            let old = times.partition_point(|&time| time < time_s - 2.0 * SECONDS);
+        let kept_s = self.predictor.window_s() as f64 + SECONDS;
+        if times[0] < time_s - 2.0 * kept_s {
+            let old = times.partition_point(|&time| time < time_s - kept_s);
             times.drain(..old);
             values.drain(..old);
         }
@@ -88,12 +90,15 @@ impl<'a> LivePredictor<'a> {
         Ok(())
     }
 
-    /// Each class's probability for the five seconds up to `end_s`; for an event, the second.
-    /// `None` unless every signal that it needs came throughout them.
+    /// Each class's probability for the window up to `end_s`; for an event, the second. `None` unless
+    /// every signal that it needs came throughout that. A long window need not be full, past five seconds.
     pub fn probabilities(&self, end_s: f64) -> Result<Option<Vec<f32>>> {
+        let Description { inputs, needs, .. } = &self.predictor.description;
+        let starts = needs.iter().filter_map(|channel| Some(self.signals.get(channel)?.start));
+        let seconds = inputs.seconds_after(end_s - starts.fold(f64::MIN, f64::max));
         let whole = |channel: &Channel| {
             self.signals.get(channel).filter(|History { times, .. }| {
-                let first = times.partition_point(|&time| time <= end_s - SECONDS + 1e-6).checked_sub(1);
+                let first = times.partition_point(|&time| time <= end_s - seconds as f64 + 1e-6).checked_sub(1);
                 let inside = first
                     .map(|first| times[first..].iter().take_while(|&&time| time < end_s).chain([&end_s]));
                 inside.is_some_and(|inside| {
@@ -103,17 +108,18 @@ impl<'a> LivePredictor<'a> {
         };
         let histories: Vec<_> = self.predictor.channels().iter().map(whole).collect();
         if histories.iter().all(Option::is_none)
-            || !self.predictor.description.needs.iter().all(|channel| whole(channel).is_some())
+            || !needs.iter().all(|channel| whole(channel).is_some())
         {
             return Ok(None);
         }
         let value = |History { start, times, values }: &History, row: usize| {
-            interpolate(times, values, start + (first_row(*start, end_s, RATE) as f64 + row as f64) / RATE)
+            interpolate(times, values, start + (first_row(*start, end_s, seconds) as f64 + row as f64) / RATE)
         };
-        let signals = (0..ROWS).flat_map(|row| {
+        let signals = (0..seconds * RATE as usize).flat_map(|row| {
             histories.iter().map(move |history| history.map_or(0.0, |history| value(history, row)))
         });
-        let window = Window([signals.collect()].into_iter().chain(self.streams.clone()).collect());
+        let streams = self.streams.iter().map(|rows| rows[rows.len() - rows.len() / inputs.window_s * seconds..].to_vec());
+        let window = Window([signals.collect()].into_iter().chain(streams).collect());
         Ok(self.predictor.probabilities(&[window])?.pop())
     }
 }

@@ -58,8 +58,8 @@ pub enum Progress {
     Route,
     /// A route could not be read. The rest carry on.
     BadRoute(Error),
-    /// A network has been through the data once more. Its validation loss is minus the AUROC, or
-    /// minus the macro F1.
+    /// A network has been through the data once more. Its validation loss is minus the AUROC, the
+    /// AUPRC or the macro F1, whichever it is chosen by.
     Epoch(Epoch),
 }
 

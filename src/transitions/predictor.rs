@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::corpus::Placed;
 use super::models::{Forest, Network, Shape};
 use super::window::{Inputs, Scaler, Window};
-use super::{Channel, Corpus, Measures, Protocol, RouteName, Sample};
+use super::{Channel, Corpus, Measures, ModelKind, Protocol, RouteName, Sample};
 use crate::checkpoint::{self, Checkpoint, Tensors};
 use crate::error::in_file;
 use crate::nn::{Dropout, Loader, likeliest};
@@ -18,7 +18,8 @@ use crate::opaque::opaque_debug;
 use crate::{Error, Result};
 
 const KEY: &str = "drivernet-transitions";
-const FORMAT: u32 = 1;
+/// The second added the window's length, which the first always has as five seconds.
+const FORMAT: u32 = 2;
 const BATCH: usize = 64;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,7 +42,7 @@ pub(super) enum Learnt {
     Network(Shape, Vec<Scaler>),
 }
 
-/// Predicts transitions or actions from five seconds of signals.
+/// Predicts transitions or actions from the last seconds of signals.
 pub struct Predictor {
     pub(super) description: Description,
     tensors: Tensors,
@@ -92,6 +93,8 @@ impl Predictor {
     pub(super) fn new(description: Description, tensors: Tensors, device: &Device) -> Result<Self> {
         let Description { protocol, inputs, learnt, .. } = &description;
         protocol.check()?;
+        let kind = if let Learnt::Network(shape, _) = learnt { shape.kind } else { ModelKind::Trees };
+        kind.window_s(Some(inputs.window_s))?;
         let allowed: Vec<_> =
             protocol.channels().filter(|channel| inputs.channels.contains(channel)).collect();
         let sound = inputs.channels == allowed && inputs.widths().all(|width| (1..=1 << 16).contains(&width));
@@ -126,10 +129,10 @@ impl Predictor {
             };
             let description: serde_json::Value =
                 serde_json::from_str(metadata.get(KEY).ok_or_else(wrong)?).map_err(Error::damaged)?;
-            if description["format"] != FORMAT {
+            if !(1..=FORMAT).any(|known| description["format"] == known) {
                 let format = &description["format"];
                 return Err(Error::Unsupported(format!(
-                    "this predictor has format {format}, and this version of drivernet reads {FORMAT}"
+                    "this predictor has format {format}, and this version of drivernet reads 1 to {FORMAT}"
                 )));
             }
             Self::new(serde_json::from_value(description).map_err(Error::damaged)?, tensors, device)
@@ -145,6 +148,11 @@ impl Predictor {
     /// What it predicts.
     pub fn protocol(&self) -> Protocol {
         self.description.protocol
+    }
+
+    /// How many seconds it looks back.
+    pub fn window_s(&self) -> usize {
+        self.description.inputs.window_s
     }
 
     /// The signals that it reads.
@@ -173,7 +181,7 @@ impl Predictor {
             (Learnt::Network(_, scalers), Some(network)) => {
                 let logits = network
                     .forward(&network.batch(windows, inputs, scalers, &self.device)?, &mut Dropout::Off)?;
-                Ok(candle_nn::ops::softmax(&logits, 1)?.to_vec2()?)
+                Ok(candle_nn::ops::softmax(&logits.main, 1)?.to_vec2()?)
             }
             (Learnt::Forest(forest), _) => Ok(windows
                 .par_iter()

@@ -10,14 +10,15 @@ use super::corpus::Placed;
 use super::models::{Columns, Forest, Network, Shape};
 use super::predictor::{Description, Learnt};
 use super::window::{Inputs, Moments, Scaler, Window};
-use super::{Corpus, ModelKind, Predictor, Progress, Report, Split, Task};
+use super::{Corpus, ModelKind, Prediction, Predictor, Progress, Report, Split, Task};
 use crate::checkpoint::Tensors;
-use crate::learn::metrics::{auroc, best_f1_threshold, macro_f1};
+use crate::learn::metrics::{auroc, average_precision, best_f1_threshold, macro_f1};
 use crate::learn::{self, Problem, Schedule, balanced_weights, cross_entropy, snapshot};
 use crate::nn::{Dropout, Loader};
 use crate::{Error, Result};
 
 const MAX_CLASS_WEIGHT: f32 = 10.0;
+const AUXILIARY_WEIGHT: f64 = 0.1;
 /// Means and deviations come from up to this many windows, evenly spread.
 const SCALER_WINDOWS: usize = 50_000;
 
@@ -28,6 +29,8 @@ pub struct Recipe {
     pub kind: ModelKind,
     /// Of a network: a multiple of 16. BATON's is 256.
     pub width: usize,
+    /// How many seconds it looks back; `None` is its kind's usual. See [`ModelKind::window_s`].
+    pub window_s: Option<usize>,
     /// For a network. Trees take only its seed.
     pub schedule: Schedule,
     /// Where a network is trained.
@@ -38,13 +41,14 @@ impl Default for Recipe {
     fn default() -> Self {
         let schedule =
             Schedule { epochs: 30, patience: 7, batch_size: 64, rate: 1e-3, decay: 1e-4, seed: 42 };
-        Self { kind: ModelKind::Trees, width: 256, schedule, device: Device::Cpu }
+        Self { kind: ModelKind::Trees, width: 256, window_s: None, schedule, device: Device::Cpu }
     }
 }
 
 impl Recipe {
     /// Learns from the split's training routes, and stops and sets its threshold by the validation ones.
     pub fn train(&self, corpus: &Corpus, split: &Split, report: Report) -> Result<Predictor> {
+        let window_s = self.kind.window_s(self.window_s)?;
         let [training, validation] = [&split.training, &split.validation].map(|keys| corpus.samples(keys));
         for (samples, side) in [(&training, "training"), (&validation, "validation")] {
             if samples.iter().map(|(_, sample)| sample.class).collect::<BTreeSet<_>>().len() < 2 {
@@ -63,8 +67,9 @@ impl Recipe {
         let channels = corpus
             .protocol
             .channels()
+            .filter(|&channel| self.kind.reads(channel))
             .filter(|channel| routes().any(|route| route.channels.contains(channel)));
-        let inputs = Inputs { channels: channels.collect(), streams: corpus.streams.clone() };
+        let inputs = Inputs { channels: channels.collect(), streams: corpus.streams.clone(), window_s };
         if inputs.channels.is_empty() {
             return Err(Error::Invalid("the routes have no signal that this task may read".into()));
         }
@@ -85,12 +90,8 @@ impl Recipe {
         let description =
             Description { needs, fitted_on: &split.training | &split.validation, ..description };
         let mut predictor = Predictor::new(description, tensors, &self.device)?;
-        let scored: Vec<_> = predictor
-            .predict_samples(corpus, &validation)?
-            .iter()
-            .map(|window| (window.score(), window.sample.class == 1))
-            .collect();
-        predictor.description.threshold = best_f1_threshold(&scored).unwrap_or(0.5);
+        let predictions = predictor.predict_samples(corpus, &validation)?;
+        predictor.description.threshold = best_f1_threshold(&scored(&predictions)).unwrap_or(0.5);
         Ok(predictor)
     }
 
@@ -143,13 +144,18 @@ impl Recipe {
             if self.kind == ModelKind::Logistic { f32::MAX } else { MAX_CLASS_WEIGHT },
         );
         let class_weights = balanced.iter().map(|weight| (weight / least).min(most)).collect();
-        let task = Fitting { data, network, scoring, scalers, class_weights, device: &self.device };
+        let task = Fitting { data, kind: self.kind, network, scoring, scalers, class_weights, device: &self.device };
         learn::fit(&task, &variables, &self.schedule, None, |epoch| {
             report(Progress::Epoch(epoch));
             Ok(())
         })?;
         Ok((learnt, snapshot(&variables)?))
     }
+}
+
+/// Each window's score, and whether an event follows it.
+fn scored(predictions: &[Prediction]) -> Vec<(f32, bool)> {
+    predictions.iter().map(|window| (window.score(), window.sample.class == 1)).collect()
 }
 
 struct Data<'a> {
@@ -177,6 +183,7 @@ impl Data<'_> {
 
 struct Fitting<'a> {
     data: &'a Data<'a>,
+    kind: ModelKind,
     network: Network,
     scoring: Predictor,
     scalers: Vec<Scaler>,
@@ -199,11 +206,9 @@ impl Problem for Fitting<'_> {
             &self.network.batch(&windows, inputs, &self.scalers, self.device)?,
             &mut Dropout::On(rng),
         )?;
-        cross_entropy(
-            &logits,
-            &samples.iter().map(|&index| training[index].1.class).collect::<Vec<_>>(),
-            &self.class_weights,
-        )
+        let classes: Vec<_> = samples.iter().map(|&index| training[index].1.class).collect();
+        let loss = |logits| cross_entropy(logits, &classes, &self.class_weights);
+        logits.auxiliary.iter().try_fold(loss(&logits.main)?, |sum, own| Ok((sum + loss(own)? * AUXILIARY_WEIGHT)?))
     }
 
     fn validation_loss(&self) -> Result<f64> {
@@ -212,12 +217,8 @@ impl Problem for Fitting<'_> {
             Task::Action => macro_f1(
                 &predictions.iter().map(|window| (window.sample.class, window.class())).collect::<Vec<_>>(),
             ),
-            _ => auroc(
-                &predictions
-                    .iter()
-                    .map(|window| (window.score(), window.sample.class == 1))
-                    .collect::<Vec<_>>(),
-            ),
+            _ if self.kind == ModelKind::DiRgHbtQ => average_precision(&scored(&predictions)),
+            _ => auroc(&scored(&predictions)),
         };
         Ok(-merit.unwrap_or(0.0))
     }

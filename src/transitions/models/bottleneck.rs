@@ -5,14 +5,14 @@ use candle_nn::ops::sigmoid;
 use rand::Rng;
 
 use super::Batch;
+use super::groups::{Groups, SUMMARY};
 use super::layers::{HEADS, Layer, Perceptron, Tokeniser, learnt, repeated};
 use crate::Result;
 use crate::nn::{Attention, Dropout, LayerNorm, Params, mean_of_rows};
-use crate::transitions::window::Inputs;
+use crate::transitions::channels::Group;
+use crate::transitions::window::{Inputs, STATISTICS};
 
 const DROPOUT: f32 = 0.1;
-/// The tokens that each group of signals, and the statistics, are summed up in.
-const SUMMARY: usize = 2;
 const BOTTLENECK: usize = 4;
 const ROUNDS: usize = 2;
 const QUERIES: usize = 4;
@@ -24,57 +24,31 @@ fn layer(params: &Params, width: usize) -> Result<Layer> {
     Layer::load(params, width, 2 * width, DROPOUT)
 }
 
-/// Each group of signals is encoded and pooled alone, and only then do they meet.
+/// The summaries of each group of signals, and of their statistics.
 struct Signals {
-    /// With the indices of its channels.
-    groups: Vec<(Vec<u32>, Tokeniser)>,
-    within: Layer,
-    pool: Attention,
-    pool_queries: Tensor,
+    groups: Groups,
     statistics: (LayerNorm, Perceptron),
     places: Tensor,
 }
 
 impl Signals {
     fn load(params: &Params, inputs: &Inputs, width: usize) -> Result<Self> {
-        let members = |group| {
-            (0u32..)
-                .zip(&inputs.channels)
-                .filter(|(_, channel)| channel.group() == group)
-                .map(|(index, _)| index)
-                .collect::<Vec<_>>()
-        };
-        let groups = (0..6)
-            .map(|group| (group, members(group)))
-            .filter(|(_, members)| !members.is_empty())
-            .map(|(group, members)| {
-                let tokeniser = Tokeniser::of_signals(&params.at("groups").at(group), members.len(), width)?;
-                Ok((members, tokeniser))
-            });
-        let (groups, statistics) = (groups.collect::<Result<Vec<_>>>()?, 5 * inputs.channels.len());
+        let groups = Groups::load(params, inputs, Group::ALL.into_iter(), width, DROPOUT)?;
+        let statistics = STATISTICS * inputs.channels.len();
         Ok(Self {
-            within: layer(&params.at("within"), width)?,
-            pool: Attention::load(&params.at("pool"), width, HEADS)?,
-            pool_queries: learnt(params, "pool_queries", SUMMARY, width)?,
             statistics: (
                 LayerNorm::load(&params.at("statistics_norm"), statistics)?,
                 Perceptron::load(&params.at("statistics"), [statistics, width, SUMMARY * width])?,
             ),
-            places: learnt(params, "places", SUMMARY * (groups.len() + 1), width)?,
+            places: learnt(params, "places", SUMMARY * (groups.count() + 1), width)?,
             groups,
         })
     }
 
     fn forward(&self, batch: &Batch, dropout: &mut Dropout) -> candle_core::Result<Tensor> {
         let (count, _, channels) = batch.parts[0].dims3()?;
-        let mut tokens = Vec::new();
-        for (members, tokeniser) in &self.groups {
-            let rows =
-                batch.parts[0].index_select(&Tensor::new(members.as_slice(), batch.parts[0].device())?, 2)?;
-            let encoded = self.within.forward(&tokeniser.forward(&rows)?, dropout)?;
-            tokens.push(self.pool.forward(&repeated(&self.pool_queries, count)?, &encoded)?);
-        }
-        let statistics = self.statistics.0.forward(&batch.statistics.narrow(1, 0, 5 * channels)?)?;
+        let mut tokens = self.groups.forward(&batch.parts[0], dropout)?;
+        let statistics = self.statistics.0.forward(&batch.statistics.narrow(1, 0, STATISTICS * channels)?)?;
         tokens.push(self.statistics.1.forward(&statistics)?.reshape((count, SUMMARY, ()))?);
         Tensor::cat(&tokens, 1)?.broadcast_add(&self.places)
     }

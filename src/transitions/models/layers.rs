@@ -8,7 +8,17 @@ use crate::transitions::window::{ROWS, STREAM_ROWS};
 
 pub(super) const HEADS: usize = 8;
 /// The rows of signals in a token.
-const PATCH: usize = 10;
+pub(super) const PATCH: usize = 10;
+/// The values that [`pooled`] makes of each column.
+pub(super) const POOLINGS: usize = 4;
+
+/// Each column's mean, greatest, least and last value in every `patch` rows: `(B, rows, columns)` to
+/// `(B, rows / patch, 4 * columns)`. It is for inputs, and passes no gradient.
+pub(super) fn pooled(rows: &Tensor, patch: usize) -> candle_core::Result<Tensor> {
+    let (batch, _, columns) = rows.dims3()?;
+    let patches = rows.detach().reshape((batch, (), patch, columns))?;
+    Tensor::cat(&[patches.mean(2)?, patches.max(2)?, patches.min(2)?, patches.get_on_dim(2, patch - 1)?], 2)
+}
 
 /// Vectors that are learnt, `(1, count, width)`.
 pub(super) fn learnt(params: &Params, name: &str, count: usize, width: usize) -> Result<Tensor> {
@@ -79,6 +89,53 @@ impl Perceptron {
     }
 }
 
+/// Sums tokens up in a few, by the attention of learnt queries.
+pub(super) struct Pool {
+    attention: Attention,
+    queries: Tensor,
+}
+
+impl Pool {
+    pub(super) fn load(params: &Params, count: usize, width: usize) -> Result<Self> {
+        Ok(Self {
+            attention: Attention::load(&params.at("pool"), width, HEADS)?,
+            queries: learnt(params, "pool_queries", count, width)?,
+        })
+    }
+
+    /// `(B, tokens, width)` to `(B, count, width)`.
+    pub(super) fn forward(&self, tokens: &Tensor) -> candle_core::Result<Tensor> {
+        self.attention.forward(&repeated(&self.queries, tokens.dim(0)?)?, tokens)
+    }
+}
+
+/// A layer whose queries attend to other tokens, and not to each other.
+pub(super) struct CrossLayer {
+    layer: Layer,
+    norm: LayerNorm,
+}
+
+impl CrossLayer {
+    pub(super) fn load(params: &Params, width: usize, dropout: f32) -> Result<Self> {
+        Ok(Self {
+            layer: Layer::load(params, width, 2 * width, dropout)?,
+            norm: LayerNorm::load(&params.at("tokens_norm"), width)?,
+        })
+    }
+
+    /// The result has the shape of the `queries`.
+    pub(super) fn forward(
+        &self,
+        queries: &Tensor,
+        tokens: &Tensor,
+        dropout: &mut Dropout,
+    ) -> candle_core::Result<Tensor> {
+        let Layer { norms, attention, .. } = &self.layer;
+        let found = attention.forward(&norms[0].forward(queries)?, &self.norm.forward(tokens)?)?;
+        self.layer.feed_forward(&(queries + found)?, dropout)
+    }
+}
+
 /// A transformer's layer, with its norms first.
 pub(super) struct Layer {
     norms: [LayerNorm; 2],
@@ -110,5 +167,20 @@ impl Layer {
 
     pub(super) fn feed_forward(&self, x: &Tensor, dropout: &mut Dropout) -> candle_core::Result<Tensor> {
         x + dropout.apply(&self.perceptron.forward(&self.norms[1].forward(x)?)?, self.dropout)?
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use candle_core::Device;
+
+    use super::*;
+    use crate::kernels::testing::flat;
+
+    #[test]
+    fn each_patch_gives_its_mean_its_extremes_and_its_last_row() {
+        let rows = Tensor::new(&[[[1f32, 0.0], [5.0, -3.0], [3.0, 0.0], [7.0, 1.0], [7.0, 1.0], [1.0, 4.0]]], &Device::Cpu);
+        let expected = [[3.0, -1.0, 5.0, 0.0, 1.0, -3.0, 3.0, 0.0], [5.0, 2.0, 7.0, 4.0, 1.0, 1.0, 1.0, 4.0]];
+        assert_eq!(flat(&pooled(&rows.unwrap(), 3).unwrap()), expected.concat());
     }
 }

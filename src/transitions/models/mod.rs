@@ -1,8 +1,12 @@
 //! BATON's baselines.
 
 mod bottleneck;
+mod cross;
+mod driver_input;
 mod forest;
+mod groups;
 mod layers;
+mod long_context;
 mod sequence;
 mod transformer;
 
@@ -14,12 +18,18 @@ use serde::{Deserialize, Serialize};
 
 use self::bottleneck::Bottleneck;
 pub(super) use self::forest::{Columns, Forest};
+use self::driver_input::DriverInput;
+use self::long_context::LongContext;
 use self::sequence::Sequence;
 use self::transformer::Transformer;
-use super::window::{Inputs, Scaler, Window};
+use super::Channel;
+use super::channels::Group;
+use super::window::{Inputs, SHORT_S, Scaler, Window, rows_per_second};
 use crate::kernels::computing_on;
 use crate::nn::{Dropout, Init, Linear, Params};
 use crate::{Error, Result};
+
+const MAX_WINDOW_S: usize = 120;
 
 /// A kind of model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,17 +47,36 @@ pub enum ModelKind {
     Transformer,
     /// The reliability-gated hierarchical bottleneck transformer with transition queries.
     RgHbtQ,
+    /// The same guided by the driver's input, and without driver monitoring.
+    DiRgHbtQ,
+    /// Long-context attention, over a token for each second.
+    Lcat,
 }
 
 impl ModelKind {
     /// Every kind.
-    pub const ALL: [Self; 6] =
-        [Self::Logistic, Self::Trees, Self::Gru, Self::Tcn, Self::Transformer, Self::RgHbtQ];
+    pub const ALL: [Self; 8] =
+        [Self::Logistic, Self::Trees, Self::Gru, Self::Tcn, Self::Transformer, Self::RgHbtQ, Self::DiRgHbtQ, Self::Lcat];
+
+    /// The seconds that it reads: those that are `asked` for, or else its usual ones.
+    pub fn window_s(self, asked: Option<usize>) -> Result<usize> {
+        let seconds = asked.unwrap_or(if self == Self::Lcat { 60 } else { SHORT_S });
+        let (longest, rule) = match self {
+            Self::Logistic | Self::Trees | Self::Lcat => (MAX_WINDOW_S, format!("from {SHORT_S} to {MAX_WINDOW_S} s")),
+            _ => (SHORT_S, format!("{SHORT_S} s; longer ones are for logistic, trees and lcat")),
+        };
+        let wrong = || Error::Invalid(format!("the window is {seconds} s, and that of {self} is {rule}"));
+        (SHORT_S..=longest).contains(&seconds).then_some(seconds).ok_or_else(wrong)
+    }
+
+    pub(super) fn reads(self, channel: Channel) -> bool {
+        self != Self::DiRgHbtQ || channel.group() != Group::DriverMonitoring
+    }
 }
 
 impl fmt::Display for ModelKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["logistic", "trees", "gru", "tcn", "transformer", "rg-hbt-q"][*self as usize])
+        f.pad(["logistic", "trees", "gru", "tcn", "transformer", "rg-hbt-q", "di-rg-hbt-q", "lcat"][*self as usize])
     }
 }
 
@@ -59,12 +88,19 @@ pub(super) struct Shape {
 
 /// Standardised windows.
 pub(super) struct Batch {
-    /// The signals, `(B, 250, channels)`, and then each stream, `(B, 10, its width)`.
+    /// The signals and then each stream, `(B, rows, columns)`. A short window starts with zeros.
     parts: Vec<Tensor>,
     /// For each part, 1 where a window has it and 0 where it is all zeros: `B` values.
     present: Vec<Vec<f32>>,
     /// `(B, statistics)`
     statistics: Tensor,
+}
+
+/// Each is `(B, classes)`.
+pub(super) struct Logits {
+    pub main: Tensor,
+    /// From parts of the network alone. Only training reads them.
+    pub auxiliary: Vec<Tensor>,
 }
 
 #[expect(clippy::large_enum_variant, reason = "a predictor has one")]
@@ -77,6 +113,8 @@ pub(super) enum Network {
     Sequence(Sequence, Linear),
     Transformer(Transformer, Linear),
     Bottleneck(Bottleneck, Linear),
+    DriverInput(DriverInput),
+    LongContext(LongContext, Linear),
 }
 
 impl Network {
@@ -103,6 +141,8 @@ impl Network {
             }
             ModelKind::Transformer => Self::Transformer(Transformer::load(params, inputs, width)?, output()?),
             ModelKind::RgHbtQ => Self::Bottleneck(Bottleneck::load(params, inputs, width)?, output()?),
+            ModelKind::DiRgHbtQ => Self::DriverInput(DriverInput::load(params, inputs, width, classes)?),
+            ModelKind::Lcat => Self::LongContext(LongContext::load(params, inputs, width)?, output()?),
         })
     }
 
@@ -119,10 +159,13 @@ impl Network {
                 .iter()
                 .map(|window| f32::from(window.0[index].iter().any(|&value| value != 0.0)))
                 .collect();
-            let values = windows.iter().zip(&has).flat_map(|(window, has)| {
-                scalers[index].apply(&window.0[index]).map(move |value| value * has)
-            });
-            parts.push(Tensor::from_vec(values.collect(), (windows.len(), (), width), device)?);
+            let len = inputs.window_s * rows_per_second(index) * width;
+            let mut values = vec![0.0; windows.len() * len];
+            for ((own, window), _) in values.chunks_mut(len).zip(windows).zip(&has).filter(|(_, has)| **has > 0.0) {
+                let rows = &window.0[index];
+                own[len - rows.len()..].iter_mut().zip(scalers[index].apply(rows)).for_each(|(own, value)| *own = value);
+            }
+            parts.push(Tensor::from_vec(values, (windows.len(), (), width), device)?);
             present.push(has);
         }
         let scaler = &scalers[scalers.len() - 1];
@@ -136,13 +179,17 @@ impl Network {
         })
     }
 
-    /// Logits, `(B, classes)`.
-    pub(super) fn forward(&self, batch: &Batch, dropout: &mut Dropout) -> Result<Tensor> {
-        Ok(computing_on(batch.statistics.device(), || match self {
-            Self::Logistic { weight, bias } => batch.statistics.matmul(&weight.t()?)?.broadcast_add(bias),
-            Self::Sequence(network, output) => output.forward(&network.forward(batch, dropout)?),
-            Self::Transformer(network, output) => output.forward(&network.forward(batch, dropout)?),
-            Self::Bottleneck(network, output) => output.forward(&network.forward(batch, dropout)?),
+    pub(super) fn forward(&self, batch: &Batch, dropout: &mut Dropout) -> Result<Logits> {
+        Ok(computing_on(batch.statistics.device(), || {
+            let main = match self {
+                Self::Logistic { weight, bias } => batch.statistics.matmul(&weight.t()?)?.broadcast_add(bias),
+                Self::Sequence(network, output) => output.forward(&network.forward(batch, dropout)?),
+                Self::Transformer(network, output) => output.forward(&network.forward(batch, dropout)?),
+                Self::Bottleneck(network, output) => output.forward(&network.forward(batch, dropout)?),
+                Self::LongContext(network, output) => output.forward(&network.forward(batch, dropout)?),
+                Self::DriverInput(network) => return network.forward(batch, dropout),
+            };
+            main.map(|main| Logits { main, auxiliary: Vec::new() })
         })?)
     }
 }

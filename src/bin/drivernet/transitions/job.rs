@@ -116,6 +116,7 @@ impl Job<'_> {
     }
 
     pub fn train(&self, args: &TrainArgs) -> Result<()> {
+        args.kind.window_s(args.window).map_err(|error| crate::bad_usage(&error.to_string()))?;
         let kinds = [
             ("cross-driver", SplitKind::CrossDriver),
             ("cross-vehicle", SplitKind::CrossVehicle),
@@ -148,7 +149,7 @@ impl Job<'_> {
                 ..Recipe::default().schedule
             };
             let recipe =
-                Recipe { kind: args.kind, width: args.width, schedule, device: self.options.device()? };
+                Recipe { kind: args.kind, width: args.width, window_s: args.window, schedule, device: self.options.device()? };
             let predictor = recipe.train(&corpus, &split, self.report)?;
             if runs.is_empty() {
                 predictor.save(path)?;

@@ -96,6 +96,9 @@ pub struct TrainArgs {
     /// The model
     #[arg(long, default_value = "trees", value_parser = one_of(&ModelKind::ALL))]
     kind: ModelKind,
+    /// How far back logistic, trees and lcat look, up to 120 [default: 5, or 60 for lcat]
+    #[arg(long, value_name = "SECONDS")]
+    window: Option<usize>,
     /// cross-driver, cross-vehicle, temporal, random, or one of BATON's split files
     #[arg(long, default_value = "cross-driver")]
     split: PathBuf,
