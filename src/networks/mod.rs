@@ -14,6 +14,8 @@ mod pose;
 pub mod resnet3d;
 mod siglip;
 mod tddfa;
+#[cfg(feature = "transitions")]
+mod vjepa;
 mod yolo;
 mod yunet;
 
@@ -34,5 +36,7 @@ pub use self::pose::{Joint, Pose};
 pub(crate) use self::siglip::unit;
 pub use self::siglip::{SigLip, SigLipConfig};
 pub use self::tddfa::{Tddfa, TddfaWidth};
+#[cfg(feature = "transitions")]
+pub(crate) use self::vjepa::Vjepa;
 pub use self::yolo::{Search, Yolo, Yolo11Scale, YoloLayout, coco_classes};
 pub use self::yunet::{YuNet, YuNetMaps};

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-use super::Route;
 use super::series::Series;
+use super::{Route, Video};
 use crate::camera::Tick;
 use crate::error::in_file;
 use crate::frame::Point;
@@ -14,17 +14,13 @@ use crate::train::{cache, content_hash};
 use crate::video::Recording;
 use crate::{Decision, Model, Monitor, Result, Rig, Side, View};
 
-const VIDEO: &str = "dcamera.mp4";
 const TICKS_PER_ROW: u64 = 5;
 /// From the nose to the wrists.
 const JOINTS: usize = 11;
 
 /// The video is taken to start with the signals. Watching it is slow, so the result is kept.
 pub(super) fn watch(route: &Route, model: &Model, folder: &Path) -> Result<Series> {
-    let video = route.file.part(VIDEO);
-    if !video.exists() {
-        return Ok(Series::default());
-    }
+    let Some(video) = Video::Cabin.of(&route.file) else { return Ok(Series::default()) };
     let key = Sha256::digest(content_hash(&video)? + &model.digest());
     let kept = folder.join(format!("cabin-{key:.32x}"));
     let decide = || decide(&video, model).and_then(|rows| cache::store(&kept, &rows).map(|()| rows));

@@ -155,7 +155,8 @@ impl Corpus {
     pub(super) fn window(&self, (route, Sample { end_s, .. }): Placed, inputs: &Inputs) -> Result<Window> {
         let (route, width) = (&self.stored[route], inputs.channels.len());
         let seconds = inputs.seconds_after(end_s - route.files[0].start);
-        let (mut parts, stream_rows) = (vec![vec![0.0; seconds * RATE as usize * width]], seconds * STREAM_RATE as usize);
+        let (mut parts, stream_rows) =
+            (vec![vec![0.0; seconds * RATE as usize * width]], seconds * STREAM_RATE as usize);
         for (grid, (_, channels)) in route.files.iter().zip(FILES) {
             let place =
                 |column| inputs.channels.iter().position(|channel| channel.0 == channels.start + column);
@@ -192,7 +193,7 @@ fn store(route: &Route, protocol: Protocol, sources: &Sources, spool: &Spool) ->
         )
     });
     let streams = sources.streams.iter().map(|name| {
-        let path = route.file.part(&format!("{name}.csv"));
+        let path = route.file.stream(name);
         let series = match &sources.cabin_model {
             Some(model) if name == Sources::CABIN => cabin::watch(route, model, &sources.cache)?,
             _ if path.exists() => Series::read_all(&path)?,

@@ -98,7 +98,8 @@ impl<'a> LivePredictor<'a> {
         let seconds = inputs.seconds_after(end_s - starts.fold(f64::MIN, f64::max));
         let whole = |channel: &Channel| {
             self.signals.get(channel).filter(|History { times, .. }| {
-                let first = times.partition_point(|&time| time <= end_s - seconds as f64 + 1e-6).checked_sub(1);
+                let first =
+                    times.partition_point(|&time| time <= end_s - seconds as f64 + 1e-6).checked_sub(1);
                 let inside = first
                     .map(|first| times[first..].iter().take_while(|&&time| time < end_s).chain([&end_s]));
                 inside.is_some_and(|inside| {
@@ -107,9 +108,7 @@ impl<'a> LivePredictor<'a> {
             })
         };
         let histories: Vec<_> = self.predictor.channels().iter().map(whole).collect();
-        if histories.iter().all(Option::is_none)
-            || !needs.iter().all(|channel| whole(channel).is_some())
-        {
+        if histories.iter().all(Option::is_none) || !needs.iter().all(|channel| whole(channel).is_some()) {
             return Ok(None);
         }
         let value = |History { start, times, values }: &History, row: usize| {
@@ -118,7 +117,10 @@ impl<'a> LivePredictor<'a> {
         let signals = (0..seconds * RATE as usize).flat_map(|row| {
             histories.iter().map(move |history| history.map_or(0.0, |history| value(history, row)))
         });
-        let streams = self.streams.iter().map(|rows| rows[rows.len() - rows.len() / inputs.window_s * seconds..].to_vec());
+        let streams = self
+            .streams
+            .iter()
+            .map(|rows| rows[rows.len() - rows.len() / inputs.window_s * seconds..].to_vec());
         let window = Window([signals.collect()].into_iter().chain(streams).collect());
         Ok(self.predictor.probabilities(&[window])?.pop())
     }

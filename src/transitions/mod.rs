@@ -18,6 +18,8 @@ mod cabin;
 mod channels;
 mod corpus;
 mod events;
+mod features;
+mod footage;
 mod live;
 mod measures;
 mod models;
@@ -29,12 +31,15 @@ mod series;
 mod splits;
 mod tables;
 mod trigger;
+mod video_encoder;
 mod window;
 
 pub use self::actions::Action;
 pub use self::channels::Channel;
 pub use self::corpus::{Corpus, Sources};
 pub use self::events::{Event, Transition};
+pub use self::features::FeatureStream;
+pub use self::footage::Video;
 pub use self::live::LivePredictor;
 pub use self::measures::{Measure, Measures};
 pub use self::models::ModelKind;
@@ -47,6 +52,7 @@ pub use self::splits::{Split, SplitKind};
 pub use self::tables::table_names;
 pub use self::tables::{read_samples, write_tables};
 pub use self::trigger::Trigger;
+pub use self::video_encoder::VideoEncoder;
 use crate::Error;
 use crate::learn::Epoch;
 
@@ -61,6 +67,8 @@ pub enum Progress {
     /// A network has been through the data once more. Its validation loss is minus the AUROC, the
     /// AUPRC or the macro F1, whichever it is chosen by.
     Epoch(Epoch),
+    /// Something that the user should know.
+    Notice(String),
 }
 
 /// Is told of progress, from any thread.

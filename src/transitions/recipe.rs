@@ -144,7 +144,8 @@ impl Recipe {
             if self.kind == ModelKind::Logistic { f32::MAX } else { MAX_CLASS_WEIGHT },
         );
         let class_weights = balanced.iter().map(|weight| (weight / least).min(most)).collect();
-        let task = Fitting { data, kind: self.kind, network, scoring, scalers, class_weights, device: &self.device };
+        let task =
+            Fitting { data, kind: self.kind, network, scoring, scalers, class_weights, device: &self.device };
         learn::fit(&task, &variables, &self.schedule, None, |epoch| {
             report(Progress::Epoch(epoch));
             Ok(())
@@ -208,7 +209,10 @@ impl Problem for Fitting<'_> {
         )?;
         let classes: Vec<_> = samples.iter().map(|&index| training[index].1.class).collect();
         let loss = |logits| cross_entropy(logits, &classes, &self.class_weights);
-        logits.auxiliary.iter().try_fold(loss(&logits.main)?, |sum, own| Ok((sum + loss(own)? * AUXILIARY_WEIGHT)?))
+        logits
+            .auxiliary
+            .iter()
+            .try_fold(loss(&logits.main)?, |sum, own| Ok((sum + loss(own)? * AUXILIARY_WEIGHT)?))
     }
 
     fn validation_loss(&self) -> Result<f64> {

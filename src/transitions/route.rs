@@ -135,6 +135,11 @@ impl RouteFile {
         if self.path.is_dir() { self.path.join(name) } else { self.path.with_extension(name) }
     }
 
+    /// The table of an extra stream.
+    pub(super) fn stream(&self, name: &str) -> PathBuf {
+        self.part(&format!("{name}.csv"))
+    }
+
     /// Reads its signals by their columns' names.
     pub fn read(&self) -> Result<Route> {
         let names: Vec<_> = Channel::all().map(|channel| [channel.name(), channel.openlka_name()]).collect();
@@ -167,6 +172,11 @@ impl RouteFile {
 }
 
 impl Route {
+    /// Where it was read from.
+    pub fn file(&self) -> &RouteFile {
+        &self.file
+    }
+
     /// The times of its first and last rows, in seconds on its own clock.
     pub fn span(&self) -> (f64, f64) {
         (self.series[0].start(), self.series[0].end())

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::window::SECONDS;
 use super::{
     Action, Channel, Event, Protocol, Report, Route, RouteFile, RouteName, Sample, Split, SplitKind, Task,
-    Transition, for_each_route,
+    Transition, Video, for_each_route,
 };
 use crate::error::in_file;
 use crate::table::{Table, as_text};
@@ -54,8 +54,8 @@ impl Summary {
             u8::from(Channel::all().any(|channel| channel.file() == file && route.channel(channel).is_some()))
         };
         let has = [
-            has_file("qcamera.mp4"),
-            has_file("dcamera.mp4"),
+            has_file(Video::Road.file_name()),
+            has_file(Video::Cabin.file_name()),
             has_series(2),
             has_series(3),
             has_file("gps.csv"),

@@ -166,10 +166,14 @@ mod tests {
     fn a_long_window_has_them_for_its_last_5_and_30_seconds_and_for_all_that_there_is() {
         let inputs = Inputs { channels: vec![Channel::SPEED], streams: vec![("a".into(), 1)], window_s: 60 };
         // 40 seconds, each holding its age.
-        let window = Window([50, 2].map(|rate| (0..40 * rate).rev().map(|row| (row / rate) as f32).collect()).into());
+        let window =
+            Window([50, 2].map(|rate| (0..40 * rate).rev().map(|row| (row / rate) as f32).collect()).into());
         let statistics = window.statistics(&inputs);
         assert_eq!(statistics.len(), inputs.statistics());
-        assert_eq!(Vec::from_iter(statistics.chunks(5).map(|own| own[3])), [4.0, 4.0, 29.0, 29.0, 39.0, 39.0]);
+        assert_eq!(
+            Vec::from_iter(statistics.chunks(5).map(|own| own[3])),
+            [4.0, 4.0, 29.0, 29.0, 39.0, 39.0]
+        );
         assert_eq!([-3.0, 5.0, 41.9, 1e9].map(|elapsed_s| inputs.seconds_after(elapsed_s)), [5, 5, 41, 60]);
     }
 }

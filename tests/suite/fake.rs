@@ -87,6 +87,7 @@ pub fn encoder(seed: u64) -> Network {
         stages,
         classes: None,
         causal: true,
+        centre_crop: false,
     };
     Network::random(Architecture::Resnet3d(config), seed).unwrap()
 }

@@ -141,6 +141,7 @@ fn small_resnet(time_stride: usize) -> ResNet3dConfig {
         stages,
         classes: Some(2),
         causal: false,
+        centre_crop: false,
     }
 }
 

@@ -34,6 +34,10 @@ pub struct ResNet3dConfig {
     /// Whether time is padded only at the start, by repeating the first frame, so that no output
     /// depends on a later frame. Otherwise it is padded with zeros at both ends.
     pub causal: bool,
+    /// Whether it sees the middle of a resized picture, as torchvision's weights learnt to, and not the
+    /// whole picture squashed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub centre_crop: bool,
 }
 
 impl ResNet3dConfig {
@@ -48,6 +52,7 @@ impl ResNet3dConfig {
             stages,
             classes: Some(classes),
             causal: false,
+            centre_crop: false,
         }
     }
 
@@ -75,7 +80,7 @@ impl ResNet3dConfig {
             if checkpoint.dim("layer2.0.conv1.0.weight", 2) == Some(1) { Self::mc3_18 } else { Self::r3d_18 };
         let recognised =
             checkpoint.has_prefix("stem.") && checkpoint.dim("layer1.0.conv1.0.weight", 4).is_some();
-        recognised.then(|| Self { classes: checkpoint.dim("fc.weight", 0), ..named(0) })
+        recognised.then(|| Self { classes: checkpoint.dim("fc.weight", 0), centre_crop: true, ..named(0) })
     }
 
     /// The same network as Driver-Net's encoder: cut after its third stage, causal, and with an

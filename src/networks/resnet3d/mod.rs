@@ -12,7 +12,7 @@ pub use self::stream::Memory;
 use self::stream::TimeConv;
 use crate::checkpoint::Checkpoint;
 use crate::error::in_file;
-use crate::frame::{Normalisation, Picture};
+use crate::frame::{Normalisation, Picture, Placement};
 use crate::kernels::{Activation, Geometry, computing_on, max_pool};
 use crate::nn::{Linear, Loader, Params, mean_of_rows};
 use crate::opaque::opaque_debug;
@@ -20,6 +20,9 @@ use crate::{Error, Result};
 
 /// The side of the frames that the network takes.
 pub const SIDE: usize = 112;
+
+/// Torchvision resizes a picture to 171 x 128 and keeps its middle, so it has these edges around a frame.
+const RESIZED: [f32; 4] = [-30.0, -8.0, 141.0, 120.0];
 
 /// The statistics of Kinetics.
 pub const PIXELS: Normalisation = Normalisation {
@@ -179,9 +182,17 @@ impl ResNet3d {
         Ok(classifier.forward(&mean_of_rows(&self.features(clip)?)?)?)
     }
 
-    /// A whole picture as one frame for the network, `(1, 1, 112, 112, 3)`.
+    /// A picture as one frame for the network, `(1, 1, 112, 112, 3)`: squashed whole, or with a
+    /// [centre crop](ResNet3dConfig::centre_crop).
     pub fn prepare(&self, picture: &Picture) -> Result<Tensor> {
-        Ok(picture.to_shrunk_tensor(SIDE, &PIXELS, &self.device)?.unsqueeze(0)?)
+        let frame = if self.config.centre_crop {
+            let placement =
+                Placement { source: picture.bounds(), target: RESIZED.into(), size: (SIDE, SIDE) };
+            picture.to_tensor(&placement, &PIXELS, &self.device)?
+        } else {
+            picture.to_shrunk_tensor(SIDE, &PIXELS, &self.device)?
+        };
+        Ok(frame.unsqueeze(0)?)
     }
 }
 

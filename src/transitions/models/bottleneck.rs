@@ -48,7 +48,8 @@ impl Signals {
     fn forward(&self, batch: &Batch, dropout: &mut Dropout) -> candle_core::Result<Tensor> {
         let (count, _, channels) = batch.parts[0].dims3()?;
         let mut tokens = self.groups.forward(&batch.parts[0], dropout)?;
-        let statistics = self.statistics.0.forward(&batch.statistics.narrow(1, 0, STATISTICS * channels)?)?;
+        let statistics =
+            self.statistics.0.forward(&batch.statistics.narrow(1, 0, STATISTICS * channels)?)?;
         tokens.push(self.statistics.1.forward(&statistics)?.reshape((count, SUMMARY, ()))?);
         Tensor::cat(&tokens, 1)?.broadcast_add(&self.places)
     }

@@ -31,8 +31,10 @@ impl CrossNetwork {
     /// From `(B, features)` to logits, `(B, classes)`.
     pub(super) fn forward(&self, features: &Tensor) -> candle_core::Result<Tensor> {
         let first = self.map.forward(&self.norm.forward(features)?)?;
-        let crossed =
-            self.crossings.iter().try_fold(first.clone(), |x, crossing| (&first * crossing.forward(&x)?)? + x)?;
+        let crossed = self
+            .crossings
+            .iter()
+            .try_fold(first.clone(), |x, crossing| (&first * crossing.forward(&x)?)? + x)?;
         self.output.forward(&Tensor::cat(&[crossed, self.deep.forward(&first)?.gelu_erf()?], 1)?)
     }
 }

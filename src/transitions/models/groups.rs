@@ -47,12 +47,11 @@ impl Groups {
         width: usize,
         dropout: f32,
     ) -> Result<Self> {
-        let groups = wanted.filter_map(|group| Some((group, Members::of(group, inputs)?))).map(
-            |(group, members)| {
+        let groups =
+            wanted.filter_map(|group| Some((group, Members::of(group, inputs)?))).map(|(group, members)| {
                 let params = params.at("groups").at(group as usize);
                 Tokeniser::of_signals(&params, members.count(), width).map(|tokeniser| (members, tokeniser))
-            },
-        );
+            });
         Ok(Self {
             groups: groups.collect::<Result<_>>()?,
             within: Layer::load(&params.at("within"), width, 2 * width, dropout)?,
@@ -65,7 +64,11 @@ impl Groups {
     }
 
     /// From `(B, 250, channels)` to `(B, 2, width)` for each group.
-    pub(super) fn forward(&self, signals: &Tensor, dropout: &mut Dropout) -> candle_core::Result<Vec<Tensor>> {
+    pub(super) fn forward(
+        &self,
+        signals: &Tensor,
+        dropout: &mut Dropout,
+    ) -> candle_core::Result<Vec<Tensor>> {
         let summary = |(members, tokeniser): &(Members, Tokeniser)| {
             self.pool.forward(&self.within.forward(&tokeniser.forward(&members.select(signals)?)?, dropout)?)
         };

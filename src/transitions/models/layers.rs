@@ -179,7 +179,10 @@ mod tests {
 
     #[test]
     fn each_patch_gives_its_mean_its_extremes_and_its_last_row() {
-        let rows = Tensor::new(&[[[1f32, 0.0], [5.0, -3.0], [3.0, 0.0], [7.0, 1.0], [7.0, 1.0], [1.0, 4.0]]], &Device::Cpu);
+        let rows = Tensor::new(
+            &[[[1f32, 0.0], [5.0, -3.0], [3.0, 0.0], [7.0, 1.0], [7.0, 1.0], [1.0, 4.0]]],
+            &Device::Cpu,
+        );
         let expected = [[3.0, -1.0, 5.0, 0.0, 1.0, -3.0, 3.0, 0.0], [5.0, 2.0, 7.0, 4.0, 1.0, 1.0, 1.0, 4.0]];
         assert_eq!(flat(&pooled(&rows.unwrap(), 3).unwrap()), expected.concat());
     }

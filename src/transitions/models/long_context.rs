@@ -34,7 +34,11 @@ fn ages(seconds: usize, width: usize) -> impl Iterator<Item = f32> {
 impl LongContext {
     pub(super) fn load(params: &Params, inputs: &Inputs, width: usize) -> Result<Self> {
         let maps = inputs.widths().enumerate().map(|(index, columns)| {
-            Linear::load(&params.at("maps").at(index), if index == 0 { POOLINGS * columns } else { columns }, width)
+            Linear::load(
+                &params.at("maps").at(index),
+                if index == 0 { POOLINGS * columns } else { columns },
+                width,
+            )
         });
         let layer = |index| Layer::load(&params.at("layers").at(index), width, 2 * width, DROPOUT);
         let seconds = inputs.window_s;

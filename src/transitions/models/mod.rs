@@ -17,8 +17,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use self::bottleneck::Bottleneck;
-pub(super) use self::forest::{Columns, Forest};
 use self::driver_input::DriverInput;
+pub(super) use self::forest::{Columns, Forest};
 use self::long_context::LongContext;
 use self::sequence::Sequence;
 use self::transformer::Transformer;
@@ -55,14 +55,24 @@ pub enum ModelKind {
 
 impl ModelKind {
     /// Every kind.
-    pub const ALL: [Self; 8] =
-        [Self::Logistic, Self::Trees, Self::Gru, Self::Tcn, Self::Transformer, Self::RgHbtQ, Self::DiRgHbtQ, Self::Lcat];
+    pub const ALL: [Self; 8] = [
+        Self::Logistic,
+        Self::Trees,
+        Self::Gru,
+        Self::Tcn,
+        Self::Transformer,
+        Self::RgHbtQ,
+        Self::DiRgHbtQ,
+        Self::Lcat,
+    ];
 
     /// The seconds that it reads: those that are `asked` for, or else its usual ones.
     pub fn window_s(self, asked: Option<usize>) -> Result<usize> {
         let seconds = asked.unwrap_or(if self == Self::Lcat { 60 } else { SHORT_S });
         let (longest, rule) = match self {
-            Self::Logistic | Self::Trees | Self::Lcat => (MAX_WINDOW_S, format!("from {SHORT_S} to {MAX_WINDOW_S} s")),
+            Self::Logistic | Self::Trees | Self::Lcat => {
+                (MAX_WINDOW_S, format!("from {SHORT_S} to {MAX_WINDOW_S} s"))
+            }
             _ => (SHORT_S, format!("{SHORT_S} s; longer ones are for logistic, trees and lcat")),
         };
         let wrong = || Error::Invalid(format!("the window is {seconds} s, and that of {self} is {rule}"));
@@ -76,7 +86,10 @@ impl ModelKind {
 
 impl fmt::Display for ModelKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["logistic", "trees", "gru", "tcn", "transformer", "rg-hbt-q", "di-rg-hbt-q", "lcat"][*self as usize])
+        f.pad(
+            ["logistic", "trees", "gru", "tcn", "transformer", "rg-hbt-q", "di-rg-hbt-q", "lcat"]
+                [*self as usize],
+        )
     }
 }
 
@@ -161,9 +174,14 @@ impl Network {
                 .collect();
             let len = inputs.window_s * rows_per_second(index) * width;
             let mut values = vec![0.0; windows.len() * len];
-            for ((own, window), _) in values.chunks_mut(len).zip(windows).zip(&has).filter(|(_, has)| **has > 0.0) {
+            for ((own, window), _) in
+                values.chunks_mut(len).zip(windows).zip(&has).filter(|(_, has)| **has > 0.0)
+            {
                 let rows = &window.0[index];
-                own[len - rows.len()..].iter_mut().zip(scalers[index].apply(rows)).for_each(|(own, value)| *own = value);
+                own[len - rows.len()..]
+                    .iter_mut()
+                    .zip(scalers[index].apply(rows))
+                    .for_each(|(own, value)| *own = value);
             }
             parts.push(Tensor::from_vec(values, (windows.len(), (), width), device)?);
             present.push(has);

@@ -1,13 +1,17 @@
 //! BATON's protocol and models, on generated routes and on OpenLKA's logs.
 
+mod features;
 mod models;
 mod protocol;
 
 use std::fmt::Write as _;
 use std::path::Path;
 
+use drivernet::transitions::find_routes;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+
+use crate::fake::y4m;
 
 /// Where the sign of a coming takeover is.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,7 +32,8 @@ fn write_routes(folder: &Path, drivers: u64, cue: Cue) {
             folder.join(format!("CAR_{}/{driver:04x}/0001--a/route_0-1", driver % 4)),
         );
         let (stretch, lead) = if cue == Cue::Early { (5, 400) } else { (1, 0) };
-        let takeovers: Vec<_> = (1..9).map(|index| stretch * (200 * index + rng.random_range(0..40))).collect();
+        let takeovers: Vec<_> =
+            (1..9).map(|index| stretch * (200 * index + rng.random_range(0..40))).collect();
         let mut vehicle =
             "time_s,vEgo,aEgo,steeringAngleDeg,steeringTorque,cc_latActive,actuators_accel\n".to_owned();
         let (mut radar, mut stream) =
@@ -42,8 +47,14 @@ fn write_routes(folder: &Path, drivers: u64, cue: Cue) {
             let mut value = |own: Option<Cue>| {
                 rng.random_range(-1.0..1.0) + if coming && own == Some(cue) { 3.0 } else { 0.0 }
             };
-            let [speed, acceleration, steering, torque, leak] =
-                [None, Some(if cue == Cue::Early { cue } else { Cue::Signal }), None, None, Some(Cue::Withheld)].map(&mut value);
+            let [speed, acceleration, steering, torque, leak] = [
+                None,
+                Some(if cue == Cue::Early { cue } else { Cue::Signal }),
+                None,
+                None,
+                Some(Cue::Withheld),
+            ]
+            .map(&mut value);
             writeln!(
                 vehicle,
                 "{time:.1},{:.3},{acceleration:.3},{steering:.3},{torque:.3},{},{leak:.3}",
@@ -79,3 +90,19 @@ fn write_routes(folder: &Path, drivers: u64, cue: Cue) {
     }
 }
 
+/// Each route's cabin turns red for the last four seconds before a takeover.
+fn write_cabin_videos(folder: &Path) {
+    for file in find_routes(folder).unwrap() {
+        let takeovers = file.read().unwrap().events().into_iter().filter(|event| event.trigger.is_some());
+        let takeovers: Vec<_> = takeovers.map(|event| (10.0 * event.context_s[0]).round() as usize).collect();
+        let red = |frame| {
+            if takeovers.iter().any(|&takeover| (takeover - 40..takeover).contains(&frame)) {
+                230
+            } else {
+                20
+            }
+        };
+        std::fs::write(file.path.join("dcamera.mp4"), y4m((0..1800).map(|frame| (red(frame), frame))))
+            .unwrap();
+    }
+}

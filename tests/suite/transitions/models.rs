@@ -5,8 +5,8 @@ use std::path::Path;
 use drivernet::Device;
 use drivernet::learn::Schedule;
 use drivernet::transitions::{
-    Channel, Corpus, LivePredictor, ModelKind, Predictor, Protocol, Recipe, RouteFile, Sample, Sources, Split,
-    SplitKind, Task, find_routes,
+    Channel, Corpus, LivePredictor, ModelKind, Predictor, Protocol, Recipe, RouteFile, Sample, Sources,
+    Split, SplitKind, Task, find_routes,
 };
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
@@ -59,7 +59,8 @@ fn only_a_long_window_finds_a_cue_40_s_ahead() {
     write_routes(folder.path(), 10, Cue::Early);
     let (corpus, _) = corpus(folder.path(), Protocol::default(), &Sources::new(folder.path()));
     // Half of the drivers are measured, since the AUPRC of a few events is far from its base rate by chance.
-    let keys = |first, count| corpus.routes().skip(first).take(count).map(|route| route.key.clone()).collect();
+    let keys =
+        |first, count| corpus.routes().skip(first).take(count).map(|route| route.key.clone()).collect();
     let split = Split { training: keys(0, 4), validation: keys(4, 1), test: keys(5, 5) };
     let data = (corpus, split);
     for kind in [ModelKind::Logistic, ModelKind::Trees, ModelKind::Lcat] {
@@ -119,9 +120,13 @@ fn no_model_finds_one_in_a_withheld_column_unless_leaks_are_allowed() {
 fn a_saved_predictor_gives_the_same_scores_live() {
     let folder = tempfile::tempdir().unwrap();
     write_routes(folder.path(), 3, Cue::Signal);
-    let ((corpus, split), path) =
-        (corpus(folder.path(), Protocol::default(), &Sources::new(folder.path())), folder.path().join("predictor"));
-    for (kind, window_s) in [(ModelKind::Trees, 5), (ModelKind::Gru, 5), (ModelKind::Logistic, 30), (ModelKind::Lcat, 60)] {
+    let ((corpus, split), path) = (
+        corpus(folder.path(), Protocol::default(), &Sources::new(folder.path())),
+        folder.path().join("predictor"),
+    );
+    for (kind, window_s) in
+        [(ModelKind::Trees, 5), (ModelKind::Gru, 5), (ModelKind::Logistic, 30), (ModelKind::Lcat, 60)]
+    {
         let trained = over(window_s, quick(kind, 1)).train(&corpus, &split, &|_| ()).unwrap();
         trained.save(&path).unwrap();
         let (predictor, expected) =
@@ -151,14 +156,25 @@ fn a_saved_predictor_gives_the_same_scores_live() {
     }
 }
 
-
 /// Version 0.2.0 trained these, and its `predict` gave the scores.
 #[test]
 fn predictors_of_the_first_format_give_the_scores_that_they_gave() {
     let (cache, expected) = (tempfile::tempdir().unwrap(), json(&fixture("predictors/scores.json")));
     for kind in ["trees", "rg-hbt-q"] {
-        let [log, model] = ["drive.csv", &format!("{kind}.safetensors")].map(|name| fixture("predictors").join(name));
-        let lines = drivernet!("transitions", "predict", log, "--model", model, "--cache", cache.path(), "--format", "jsonl").lines();
+        let [log, model] =
+            ["drive.csv", &format!("{kind}.safetensors")].map(|name| fixture("predictors").join(name));
+        let lines = drivernet!(
+            "transitions",
+            "predict",
+            log,
+            "--model",
+            model,
+            "--cache",
+            cache.path(),
+            "--format",
+            "jsonl"
+        )
+        .lines();
         let scores: Vec<_> = lines.iter().flat_map(|line| numbers(&line["score"])).collect();
         assert_within(kind, &scores, &numbers(&expected[kind]), |_| 1e-5);
     }
@@ -168,7 +184,9 @@ fn predictors_of_the_first_format_give_the_scores_that_they_gave() {
 fn what_a_kind_cannot_read_is_refused_or_left_out() {
     let folder = tempfile::tempdir().unwrap();
     write_routes(folder.path(), 3, Cue::Signal);
-    for (kind, window, cause) in [("gru", "30", "are for logistic, trees and lcat"), ("lcat", "121", "5 to 120")] {
+    for (kind, window, cause) in
+        [("gru", "30", "are for logistic, trees and lcat"), ("lcat", "121", "5 to 120")]
+    {
         let ran = drivernet!("transitions", "train", folder.path(), "--kind", kind, "--window", window);
         assert!(ran.code == Some(2) && ran.err.contains(cause), "{ran:?}");
     }
@@ -176,11 +194,15 @@ fn what_a_kind_cannot_read_is_refused_or_left_out() {
         std::fs::write(route.path.join("driver_state.csv"), "time_s,face_yaw\n100,0\n280,1\n").unwrap();
     }
     let train = |task, kind| {
-        let (corpus, split) = corpus(folder.path(), Protocol { task, ..Protocol::default() }, &Sources::new(folder.path()));
+        let (corpus, split) =
+            corpus(folder.path(), Protocol { task, ..Protocol::default() }, &Sources::new(folder.path()));
         quick(kind, 1).train(&corpus, &split, &|_| ())
     };
-    let reads_face = |kind| train(Task::Takeover, kind).unwrap().channels().contains(&"face_yaw".parse().unwrap());
+    let reads_face =
+        |kind| train(Task::Takeover, kind).unwrap().channels().contains(&"face_yaw".parse().unwrap());
     assert!(reads_face(ModelKind::Logistic) && !reads_face(ModelKind::DiRgHbtQ));
     // The steering torque is withheld from this task, and the routes have no blinkers.
-    assert!(train(Task::Anticipation, ModelKind::DiRgHbtQ).unwrap_err().to_string().contains("needs a signal"));
+    assert!(
+        train(Task::Anticipation, ModelKind::DiRgHbtQ).unwrap_err().to_string().contains("needs a signal")
+    );
 }

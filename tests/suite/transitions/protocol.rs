@@ -132,8 +132,19 @@ fn the_tables_read_back_and_a_bad_route_loses_no_other() {
     assert!(made.len() > 50 && alike.count() == made.len());
     // The routes run from 100 to 279.9 s.
     let takeovers = std::fs::read_to_string(tables.join("takeover_events_or.csv")).unwrap();
-    let cells: Vec<f64> = takeovers.lines().nth(2).unwrap().split(',').skip(4).take(3).map(|cell| cell.parse().unwrap()).collect();
-    assert!((cells[1] - (cells[0] - 100.0)).abs() < 0.06 && (cells[2] - (279.9 - cells[0])).abs() < 0.06, "{cells:?}");
+    let cells: Vec<f64> = takeovers
+        .lines()
+        .nth(2)
+        .unwrap()
+        .split(',')
+        .skip(4)
+        .take(3)
+        .map(|cell| cell.parse().unwrap())
+        .collect();
+    assert!(
+        (cells[1] - (cells[0] - 100.0)).abs() < 0.06 && (cells[2] - (279.9 - cells[0])).abs() < 0.06,
+        "{cells:?}"
+    );
     let handovers = Protocol { task: Task::Handover, ..Protocol::default() };
     assert!(
         read_samples(&samples, handovers).unwrap_err().to_string().contains("no sample of the handover task")

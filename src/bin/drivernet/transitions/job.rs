@@ -9,8 +9,8 @@ use drivernet::learn::Schedule;
 use drivernet::learn::metrics::Spread;
 use drivernet::model::Bundle;
 use drivernet::transitions::{
-    self, Action, Corpus, Event, Measures, Predictor, Progress, Protocol, Recipe, Report, RouteFile, Sources, Split,
-    SplitKind, Task, Transition, Trigger,
+    self, Action, Corpus, Event, Measures, Predictor, Progress, Protocol, Recipe, Report, RouteFile, Sources,
+    Split, SplitKind, Task, Transition, Trigger,
 };
 use serde_json::json;
 
@@ -29,7 +29,8 @@ pub struct Job<'a> {
 impl Job<'_> {
     pub fn events(&self, output: &mut Output) -> Result<()> {
         let routes = transitions::for_each_route(self.files, self.report, |route| {
-            let unrecorded = Trigger::CHANNELS.into_iter().filter(|&channel| route.channel(channel).is_none());
+            let unrecorded =
+                Trigger::CHANNELS.into_iter().filter(|&channel| route.channel(channel).is_none());
             Ok((route.events(), unrecorded.collect::<Vec<_>>(), route.name.key))
         })?;
         let events =
@@ -148,8 +149,13 @@ impl Job<'_> {
                 rate: args.learning_rate,
                 ..Recipe::default().schedule
             };
-            let recipe =
-                Recipe { kind: args.kind, width: args.width, window_s: args.window, schedule, device: self.options.device()? };
+            let recipe = Recipe {
+                kind: args.kind,
+                width: args.width,
+                window_s: args.window,
+                schedule,
+                device: self.options.device()?,
+            };
             let predictor = recipe.train(&corpus, &split, self.report)?;
             if runs.is_empty() {
                 predictor.save(path)?;

@@ -1,5 +1,6 @@
 //! `drivernet transitions`
 
+mod features;
 mod job;
 
 use std::path::{Path, PathBuf};
@@ -7,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
 use clap::ValueEnum;
-use drivernet::transitions::{self, ModelKind, Progress, Protocol, Recipe, Task};
+use drivernet::transitions::{self, ModelKind, Progress, Protocol, Recipe, Task, Video};
 
 use self::job::Job;
 use crate::data::CacheArgs;
@@ -31,6 +32,10 @@ pub enum Command {
         #[arg(long, value_name = "DIR")]
         tables: Option<PathBuf>,
     },
+    /// Encodes each route's videos, and writes their features into its folder as a stream
+    ///
+    /// A route that already has that stream is left as it is, so the same command carries on.
+    Features(features::Args),
     /// Trains a predictor, writes it to -o, and measures it on the test routes
     Train(TrainArgs),
     /// Measures the predictor --model on the routes that it was not fitted on
@@ -132,6 +137,7 @@ impl ProtocolArgs {
 pub fn run(command: &Command, options: &Options) -> Result<()> {
     let (path, others) = match command {
         Command::Events { path } | Command::Samples { path, .. } => (path, vec![]),
+        Command::Features(args) => (&args.path, vec![args.encoder.as_ref()]),
         Command::Train(TrainArgs { data, split, .. }) => {
             (&data.path, vec![data.samples.as_ref(), data.cabin_model.as_ref(), Some(split)])
         }
@@ -144,7 +150,10 @@ pub fn run(command: &Command, options: &Options) -> Result<()> {
     let inside = |folder: &Path| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     let inputs: Vec<_> =
         files.iter().flat_map(|file| inside(&file.path).chain([file.path.clone()])).collect();
-    let mut output = options.results(inputs.iter().chain(others.into_iter().flatten()))?;
+    // A log's videos are beside it.
+    let videos: Vec<_> =
+        files.iter().flat_map(|file| Video::ALL.map(|video| video.of(file))).flatten().collect();
+    let mut output = options.results(inputs.iter().chain(&videos).chain(others.into_iter().flatten()))?;
     if let Command::Samples { tables: Some(folder), .. } = command {
         transitions::table_names()
             .try_for_each(|name| options.files.will_write("--tables", &folder.join(name)))?;
@@ -162,6 +171,7 @@ pub fn run(command: &Command, options: &Options) -> Result<()> {
             "epoch {}, loss {:.4}, merit on validation {:.4}",
             epoch.number, epoch.training_loss, -epoch.validation_loss
         )),
+        Progress::Notice(text) => progress::notice(&text),
         _ => {}
     };
     let job = Job { files: &files, report: &report, options };
@@ -171,6 +181,7 @@ pub fn run(command: &Command, options: &Options) -> Result<()> {
             Ok(transitions::write_tables(&files, folder, &report)?)
         }
         Command::Samples { protocol, .. } => job.samples(protocol.protocol(), &mut output),
+        Command::Features(args) => features::run(args, &job, &mut output),
         Command::Train(args) => job.train(args),
         Command::Eval { data, split } => job.eval(data, split.as_deref(), &mut output),
         Command::Predict(data) => job.predict(data, &mut output),
