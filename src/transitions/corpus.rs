@@ -53,8 +53,12 @@ struct Grid {
 
 pub(super) struct Stored {
     pub name: RouteName,
+    #[cfg(feature = "large")]
+    pub file: RouteFile,
     pub samples: Vec<Sample>,
     pub channels: BTreeSet<Channel>,
+    /// The time of its first row.
+    pub start_s: f64,
     files: Vec<Grid>,
     streams: Vec<Grid>,
 }
@@ -154,7 +158,7 @@ impl Corpus {
 
     pub(super) fn window(&self, (route, Sample { end_s, .. }): Placed, inputs: &Inputs) -> Result<Window> {
         let (route, width) = (&self.stored[route], inputs.channels.len());
-        let seconds = inputs.seconds_after(end_s - route.files[0].start);
+        let seconds = inputs.seconds_after(end_s - route.start_s);
         let (mut parts, stream_rows) =
             (vec![vec![0.0; seconds * RATE as usize * width]], seconds * STREAM_RATE as usize);
         for (grid, (_, channels)) in route.files.iter().zip(FILES) {
@@ -203,7 +207,16 @@ fn store(route: &Route, protocol: Protocol, sources: &Sources, spool: &Spool) ->
         Grid::store(&held(&series), |_| true, STREAM_RATE, spool)
     });
     let (files, streams) = (files.collect::<Result<_>>()?, streams.collect::<Result<_>>()?);
-    Ok(Stored { name: route.name.clone(), samples, channels, files, streams })
+    Ok(Stored {
+        name: route.name.clone(),
+        #[cfg(feature = "large")]
+        file: route.file.clone(),
+        start_s: route.span().0,
+        samples,
+        channels,
+        files,
+        streams,
+    })
 }
 
 /// A stream at its own rate, each row the latest by then. Interpolating would look into the future.

@@ -33,6 +33,8 @@ mod tables;
 mod trigger;
 mod video_encoder;
 mod window;
+#[cfg(feature = "large")]
+mod zero_shot;
 
 pub use self::actions::Action;
 pub use self::channels::Channel;
@@ -53,6 +55,8 @@ pub use self::tables::table_names;
 pub use self::tables::{read_samples, write_tables};
 pub use self::trigger::Trigger;
 pub use self::video_encoder::VideoEncoder;
+#[cfg(feature = "large")]
+pub use self::zero_shot::{Server, ZeroShot};
 use crate::Error;
 use crate::learn::Epoch;
 
@@ -67,6 +71,13 @@ pub enum Progress {
     /// A network has been through the data once more. Its validation loss is minus the AUROC, the
     /// AUPRC or the macro F1, whichever it is chosen by.
     Epoch(Epoch),
+    /// One more of the samples for a vision-language model has been dealt with.
+    Asked {
+        /// So far.
+        done: usize,
+        /// In all.
+        total: usize,
+    },
     /// Something that the user should know.
     Notice(String),
 }

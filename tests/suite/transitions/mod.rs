@@ -3,6 +3,7 @@
 mod features;
 mod models;
 mod protocol;
+mod zero_shot;
 
 use std::fmt::Write as _;
 use std::path::Path;
@@ -90,7 +91,7 @@ fn write_routes(folder: &Path, drivers: u64, cue: Cue) {
     }
 }
 
-/// Each route's cabin turns red for the last four seconds before a takeover.
+/// Each route's cabin turns red for the last four seconds before a takeover. Few frames are alike.
 fn write_cabin_videos(folder: &Path) {
     for file in find_routes(folder).unwrap() {
         let takeovers = file.read().unwrap().events().into_iter().filter(|event| event.trigger.is_some());
@@ -102,7 +103,10 @@ fn write_cabin_videos(folder: &Path) {
                 20
             }
         };
-        std::fs::write(file.path.join("dcamera.mp4"), y4m((0..1800).map(|frame| (red(frame), frame))))
-            .unwrap();
+        std::fs::write(
+            file.path.join("dcamera.mp4"),
+            y4m((0..1800).map(|frame| (red(frame) + (frame / 16 % 23) as u8, frame))),
+        )
+        .unwrap();
     }
 }

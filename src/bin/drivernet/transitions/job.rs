@@ -90,7 +90,7 @@ impl Job<'_> {
         )
     }
 
-    fn corpus(
+    pub fn corpus(
         &self,
         data: &DataArgs,
         protocol: Protocol,
@@ -118,22 +118,9 @@ impl Job<'_> {
 
     pub fn train(&self, args: &TrainArgs) -> Result<()> {
         args.kind.window_s(args.window).map_err(|error| crate::bad_usage(&error.to_string()))?;
-        let kinds = [
-            ("cross-driver", SplitKind::CrossDriver),
-            ("cross-vehicle", SplitKind::CrossVehicle),
-            ("temporal", SplitKind::Temporal),
-            ("random", SplitKind::Random),
-        ];
-        let kind = kinds.into_iter().find(|(name, _)| args.split == Path::new(name)).map(|(_, kind)| kind);
-        let (path, given) =
-            (self.options.bundle_path([])?, kind.is_none().then(|| Split::open(&args.split)).transpose()?);
+        let (path, split) = (self.options.bundle_path([])?, SplitSource::open(&args.split)?);
         let corpus = self.corpus(&args.data, args.protocol.protocol(), args.streams.clone(), false)?;
-        let split = kind.map_or(Ok(given.unwrap_or_default()), |kind| Split::make(corpus.routes(), kind))?;
-        notice_absent(
-            split.training.iter().chain(&split.validation).chain(&split.test),
-            &corpus,
-            "the split",
-        );
+        let split = split.of(&corpus)?;
         if corpus.routes().all(|route| route.driver == route.key) {
             progress::notice(
                 "these logs do not say who drives, so one driver may be on both sides of the split; put each driver's in a folder of their own",
@@ -230,7 +217,37 @@ impl Job<'_> {
     }
 }
 
-fn keys(corpus: &Corpus) -> BTreeSet<String> {
+/// What `--split` names. A file is read at once, so that a bad one is found before the routes are read.
+pub enum SplitSource {
+    Rule(SplitKind),
+    File(Split),
+}
+
+impl SplitSource {
+    pub fn open(name: &Path) -> Result<Self> {
+        let kinds = [
+            ("cross-driver", SplitKind::CrossDriver),
+            ("cross-vehicle", SplitKind::CrossVehicle),
+            ("temporal", SplitKind::Temporal),
+            ("random", SplitKind::Random),
+        ];
+        Ok(match kinds.into_iter().find(|(own, _)| name == Path::new(own)) {
+            Some((_, kind)) => Self::Rule(kind),
+            None => Self::File(Split::open(name)?),
+        })
+    }
+
+    pub fn of(self, corpus: &Corpus) -> Result<Split> {
+        let split = match self {
+            Self::Rule(kind) => Split::make(corpus.routes(), kind)?,
+            Self::File(split) => split,
+        };
+        notice_absent(split.training.iter().chain(&split.validation).chain(&split.test), corpus, "the split");
+        Ok(split)
+    }
+}
+
+pub fn keys(corpus: &Corpus) -> BTreeSet<String> {
     corpus.routes().map(|route| route.key.clone()).collect()
 }
 
@@ -246,7 +263,7 @@ fn notice_absent<'a>(named: impl Iterator<Item = &'a String>, corpus: &Corpus, s
 }
 
 /// The mean over runs, with the deviation, and the first run's interval.
-fn show(runs: &[Measures], output: &mut Output) -> Result<()> {
+pub fn show(runs: &[Measures], output: &mut Output) -> Result<()> {
     let (mut record, mut rows) = (serde_json::Map::new(), Vec::new());
     for measure in &runs.first().context("give at least one seed")?.0 {
         let spread = Spread::of(runs.iter().filter_map(|run| run.get(&measure.name)));

@@ -2,8 +2,10 @@
 
 mod features;
 mod job;
+mod zero_shot;
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
@@ -48,6 +50,11 @@ pub enum Command {
     },
     /// Scores a window every half second with the predictor --model
     Predict(DataArgs),
+    /// Sends a draw of samples to a vision-language model on your --server, and measures its replies
+    ///
+    /// Replies are kept in the cache, so the same command carries on. The variable DRIVERNET_API_KEY
+    /// is sent as the key, if it is set.
+    ZeroShot(zero_shot::Args),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -144,6 +151,7 @@ pub fn run(command: &Command, options: &Options) -> Result<()> {
         Command::Eval { data, split } => {
             (&data.path, vec![data.samples.as_ref(), data.cabin_model.as_ref(), split.as_ref()])
         }
+        Command::ZeroShot(args) => (&args.data.path, vec![args.data.samples.as_ref(), args.split.as_ref()]),
         Command::Predict(data) => (&data.path, vec![data.samples.as_ref(), data.cabin_model.as_ref()]),
     };
     let files = transitions::find_routes(path)?;
@@ -160,6 +168,7 @@ pub fn run(command: &Command, options: &Options) -> Result<()> {
     }
 
     let (bar, bad) = (progress::bar("reading routes", files.len()), AtomicUsize::new(0));
+    let asking = LazyLock::new(|| progress::bar("asking", 0));
     let report = |progress| match progress {
         Progress::Route if bar.position() + 1 == files.len() as u64 => bar.finish_and_clear(),
         Progress::Route => bar.inc(1),
@@ -171,6 +180,11 @@ pub fn run(command: &Command, options: &Options) -> Result<()> {
             "epoch {}, loss {:.4}, merit on validation {:.4}",
             epoch.number, epoch.training_loss, -epoch.validation_loss
         )),
+        Progress::Asked { done, total } if done == total => asking.finish_and_clear(),
+        Progress::Asked { done, total } => {
+            asking.set_length(total as u64);
+            asking.set_position(done as u64);
+        }
         Progress::Notice(text) => progress::notice(&text),
         _ => {}
     };
@@ -185,6 +199,7 @@ pub fn run(command: &Command, options: &Options) -> Result<()> {
         Command::Train(args) => job.train(args),
         Command::Eval { data, split } => job.eval(data, split.as_deref(), &mut output),
         Command::Predict(data) => job.predict(data, &mut output),
+        Command::ZeroShot(args) => zero_shot::run(args, &job, &mut output),
     };
     match bad.into_inner() {
         0 => result,
