@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::hierarchy::Stage;
 pub use self::light::LightRecogniser;
+#[cfg(feature = "train")]
+pub(crate) use self::two_feed::summary;
 pub use self::two_feed::{Feed, TwoFeed};
 use crate::Error;
 use crate::text::plain;

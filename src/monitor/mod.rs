@@ -2,6 +2,7 @@
 
 mod decision;
 mod face;
+mod feeds;
 mod guards;
 #[cfg(feature = "train")]
 pub(crate) mod replay;
@@ -15,7 +16,8 @@ use std::time::Duration;
 
 pub use self::decision::{Decision, Reason, State};
 pub use self::face::FaceMonitor;
-use self::tracker::{Threads, Tracker};
+use self::feeds::Feeds;
+use self::tracker::{Step, Threads, Tracker};
 use crate::alerts::{Alerts, Evidence, RoadChecks};
 use crate::camera::{Pairing, Tick};
 use crate::driver::Inference;
@@ -44,6 +46,7 @@ pub struct Monitor {
     model: Model,
     tracker: Tracker,
     window: Window,
+    feeds: Feeds,
     alerts: Alerts,
     threads: Threads,
 }
@@ -54,7 +57,8 @@ impl Monitor {
         let tracker = Tracker::new(model.clone(), rig, Part::Body)?;
         model.scorer(rig.cameras.views())?;
         let alerts = Alerts::new(tracker.config.alerts);
-        Ok(Self { model, tracker, window: Window::empty(rig), alerts, threads: Threads::default() })
+        let feeds = Feeds::default();
+        Ok(Self { model, tracker, window: Window::empty(rig), feeds, alerts, threads: Threads::default() })
     }
 
     /// The monitor, [reset](Monitor::reset), with these settings. Fails if one is out of its range,
@@ -94,6 +98,7 @@ impl Monitor {
     /// ahead and every alert, and keeps its settings, its threads and the car's signals.
     pub fn reset(&mut self) {
         self.tracker.restart(self.tracker.config);
+        self.feeds = Feeds::default();
         (self.window, self.alerts) =
             (Window::empty(self.tracker.rig), Alerts::new(self.tracker.config.alerts));
     }
@@ -160,15 +165,19 @@ impl Monitor {
         finishing: bool,
         feed: impl FnOnce(&mut Pairing) -> Result<()> + Send,
     ) -> Result<Vec<Decision>> {
-        let Self { model, tracker, window, alerts, threads } = self;
+        let Self { model, tracker, window, feeds, alerts, threads } = self;
         threads.run(|| {
             feed(&mut tracker.pairing)?;
             let mut decisions = Vec::new();
-            while let Some((tick, readings, can_be_scored)) = tracker.next(finishing)? {
+            while let Some(Step { tick, pictures, readings, can_be_scored }) = tracker.next(finishing)? {
                 window.push(tick, readings);
                 window.rig = tracker.filter.rig();
-                let inference =
+                let mut inference =
                     if can_be_scored { scorer::score(model, window)? } else { Inference::default() };
+                if let Some(network) = feeds::recogniser(model, &tracker.rig) {
+                    feeds.push(network, &tracker.rig, tick, pictures);
+                    inference.activity = if can_be_scored { feeds.recognise(network, window)? } else { None };
+                }
                 let mut decision =
                     Decision::new(tick, tracker.filter.conclude(inference).clone(), &tracker.config);
                 let seen = window

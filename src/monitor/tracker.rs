@@ -2,7 +2,7 @@
 
 use rayon::ThreadPool;
 
-use crate::camera::{Pairing, Tick};
+use crate::camera::{Pairing, Pictures, Tick};
 use crate::driver::DriverFilter;
 use crate::error::check_limit;
 use crate::kernels::Path;
@@ -21,6 +21,15 @@ pub(super) struct Tracker {
     depth: Part,
 }
 
+/// One tick that has been looked at.
+pub(super) struct Step {
+    pub tick: Tick,
+    pub pictures: Pictures,
+    pub readings: Readings,
+    /// Of the window that it ends.
+    pub can_be_scored: bool,
+}
+
 impl Tracker {
     pub(super) fn new(model: Model, rig: Rig, depth: Part) -> Result<Self> {
         let (config, mut perception) = (Config::DEFAULT, Perception::new(model, rig)?);
@@ -36,8 +45,8 @@ impl Tracker {
             (config, Pairing::new(self.rig), DriverFilter::new(self.rig, config));
     }
 
-    /// Looks at the next tick that is due. Returns its readings, and whether its window can be scored.
-    pub(super) fn next(&mut self, finishing: bool) -> Result<Option<(Tick, Readings, bool)>> {
+    /// Looks at the next tick that is due.
+    pub(super) fn next(&mut self, finishing: bool) -> Result<Option<Step>> {
         let Some((tick, pictures)) = self.pairing.pop(finishing) else { return Ok(None) };
         // A tick that fails still passes, so that no timer misses it.
         let readings = self.perception.read(&pictures);
@@ -47,7 +56,7 @@ impl Tracker {
             .map(|(view, (taken, reading))| (view, (*taken, reading)));
         let can_be_scored =
             self.filter.observe(tick, borrowed.collect(), self.signals).visibility.can_be_scored;
-        Ok(Some((tick, readings?, can_be_scored)))
+        Ok(Some(Step { tick, pictures, readings: readings?, can_be_scored }))
     }
 }
 

@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::inputs::{batch, streams};
 use crate::camera::Tick;
+use crate::frame::Rect;
 use crate::perception::{Observation, Presence, Reading, Readings};
 use crate::readiness::WINDOW;
-use crate::{PerView, Rig};
+use crate::{PerView, Rig, View};
 
 /// One camera's latest readings, each with its tick.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -123,6 +124,11 @@ impl Window {
             });
             (tick, own.collect())
         })
+    }
+
+    /// Where a camera last saw the driver's face.
+    pub(crate) fn last_face(&self, view: View) -> Option<Rect> {
+        self.ticks().filter_map(|tick| self.tracks[view].as_ref()?.driver_at(tick?)?.face).last()
     }
 
     /// Its ticks in order, with `None` for any that would come before the clock started.

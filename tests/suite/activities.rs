@@ -3,6 +3,7 @@
 use std::fmt::Write as _;
 use std::path::{Path, PathBuf};
 
+use drivernet::model::{Bundle, Role};
 use serde_json::json;
 
 use crate::fake::{self, AHEAD, TURNED};
@@ -71,6 +72,52 @@ fn the_two_feed_recogniser_learns_from_both_feeds() {
         "jsonl"
     );
     assert!(measured.err.contains("12 moments are left out") && measured.lines() == lines, "{measured:?}");
+}
+
+#[test]
+fn on_the_models_encoder_it_names_the_activity_in_a_run_with_both_cameras() {
+    let (folder, mut bundle) = (tempfile::tempdir().unwrap(), fake::bundle());
+    let (trained, cache) = (folder.path().join("trained"), folder.path());
+    bundle.set(Role::Encoder, fake::encoder(1)).unwrap();
+    let activities =
+        [("Check", AHEAD, 150), ("Drive", AHEAD, 230), ("Read", TURNED, 150), ("Game", TURNED, 230)];
+    let (model, manifest) = (fake::saved(&bundle, cache), study(cache, 4, &activities));
+    let ran = drivernet!(
+        "train",
+        manifest,
+        "--model",
+        model,
+        "--activities",
+        "two-feed",
+        "--cache",
+        cache,
+        "-o",
+        trained,
+        "--format",
+        "jsonl"
+    );
+    assert!(
+        ran.err.contains("starting from the model's encoder") && ran.lines()[0]["accuracy"] == 1.0,
+        "{ran:?}"
+    );
+
+    // It holds its own copy of the encoder, so it serves a model that has none.
+    let mut bundle = fake::bundle();
+    bundle
+        .set(Role::TwoFeed, Bundle::open(&trained).unwrap().network(Role::TwoFeed).unwrap().clone())
+        .unwrap();
+    let model = fake::saved(&bundle, cache);
+    let front = fake::clip(&cache.join("front.y4m"), [AHEAD + 1; 70], 9);
+    let shoulder = fake::clip(&cache.join("shoulder.y4m"), [[231; 35], [151; 35]].concat(), 2);
+    let lines =
+        drivernet!("run", "--model", model, "--front", front, "--shoulder", shoulder, "--format", "jsonl")
+            .lines();
+    assert_eq!(
+        [5, 30, 69].map(|tick| lines[tick]["activity"].clone()),
+        [json!(null), json!("driving"), json!("road_checking")]
+    );
+    let alone = drivernet!("run", "--model", model, "--front", front, "--format", "jsonl").lines();
+    assert!(alone[69]["activity"].is_null());
 }
 
 #[test]

@@ -9,9 +9,9 @@ use crate::output::Output;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum RecogniserName {
-    /// The small heads that `run` uses
+    /// Small heads on the cues of any cameras
     Light,
-    /// The paper's three ResNet-18-3D classifiers, on a front and a shoulder camera
+    /// The paper's three classifiers, on the video of a front and a shoulder camera
     TwoFeed,
 }
 

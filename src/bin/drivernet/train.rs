@@ -36,7 +36,8 @@ pub struct Args {
     /// Train a recogniser of activities instead, on the manifest's `activity` column
     #[arg(long, value_name = "RECOGNISER", conflicts_with_all = ["only", "inputs", "aggregation", "fusion", "folds", "split_by"])]
     activities: Option<RecogniserName>,
-    /// The channels in the first stage of the two-feed recogniser's networks
+    /// The channels in the first stage of the two-feed recogniser's networks. Any but 64 starts them from
+    /// random weights, as `--regime together` does, and not from the model's encoder
     #[arg(long, default_value_t = 64, requires = "activities", value_parser = clap::value_parser!(u16).range(1..=256))]
     width: u16,
     /// The share of drivers kept back to test on; 0 learns from them all

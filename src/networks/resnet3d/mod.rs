@@ -168,9 +168,14 @@ impl ResNet3d {
 
     /// Every stage's mean over height and width, each `(N, T', C)`.
     pub fn stage_features(&self, clip: &Tensor) -> Result<Vec<Tensor>> {
-        let mut stages = Vec::new();
-        self.run(clip, &mut Memory::default(), |x| stages.push(mean_of_pixels(x)))?;
-        stages.into_iter().collect()
+        self.stage_maps(clip)?.iter().map(mean_of_pixels).collect()
+    }
+
+    /// Every stage's output, each `(N, T', H', W', C)`.
+    pub(crate) fn stage_maps(&self, clip: &Tensor) -> Result<Vec<Tensor>> {
+        let mut maps = Vec::new();
+        self.run(clip, &mut Memory::default(), |x| maps.push(x.clone()))?;
+        Ok(maps)
     }
 
     /// The logit of each class, `(N, classes)`.

@@ -6,9 +6,8 @@ mod two_feed;
 
 use std::collections::BTreeSet;
 
-use super::{Dataset, Extraction, Manifest, Plan, Progress, Report};
+use super::{Dataset, Entry, Extraction, Manifest, Plan, Progress, Report};
 use crate::activity::{Activity, Stage};
-use crate::encoder::ResNet3dConfig;
 use crate::error::{BadRow, in_file};
 use crate::learn::metrics::weighted_f1;
 use crate::learn::splits::{self, Member};
@@ -26,7 +25,8 @@ pub enum Recogniser {
     Light,
     /// The paper's.
     TwoFeed {
-        /// The channels of each network's first stage, if it is to be trained. The paper's is 64.
+        /// The channels of each network's first stage, if it is to be trained. With the paper's 64,
+        /// [`Regime::FineTune`](super::Regime::FineTune) starts from the model's encoder instead, if it has one.
         width: usize,
     },
 }
@@ -68,7 +68,9 @@ pub struct Activities<'a> {
     model: &'a Model,
     recogniser: Recogniser,
     data: Dataset,
-    feeds: Option<feeds::Feeds>,
+    /// Those of the dataset, and how their recordings are opened.
+    entries: Vec<Entry>,
+    settings: Extraction,
     members: Vec<Member>,
     report: Report<'a>,
 }
@@ -115,13 +117,27 @@ impl<'a> Activities<'a> {
         }
 
         let data = Dataset::extract(&labelled, model, settings, report)?;
-        let feeds = (recogniser != Recogniser::Light)
-            .then(|| feeds::Feeds::extract(&labelled, &data, settings, report))
-            .transpose()?;
         let member =
             |(index, class): (usize, usize)| Member { index, group: data.samples[index].driver, class };
         let members = classes.into_iter().enumerate().map(member).collect();
-        Ok(Self { model, recogniser, data, feeds, members, report })
+        Ok(Self {
+            model,
+            recogniser,
+            data,
+            entries: labelled.entries,
+            settings: settings.clone(),
+            members,
+            report,
+        })
+    }
+
+    fn feeds(&self) -> feeds::Feeds<'_> {
+        feeds::Feeds {
+            entries: &self.entries,
+            data: &self.data,
+            settings: &self.settings,
+            report: self.report,
+        }
     }
 
     fn role(&self) -> Role {
@@ -150,31 +166,27 @@ impl<'a> Activities<'a> {
 
         let mut clips: BTreeSet<_> =
             rest.iter().flat_map(|member| self.data.clips_of(member.index)).cloned().collect();
-        let (architecture, tensors) = match (self.recogniser, &self.feeds) {
-            (Recogniser::TwoFeed { width }, Some(feeds)) => {
-                let config = ResNet3dConfig::r3d_18(0).narrowed(width);
-                let tensors = two_feed::train(self, feeds, &config, [&training, &validation], plan)?;
-                (Architecture::TwoFeed(config, clips), tensors)
-            }
-            _ => {
-                clips.extend(
-                    self.fitted_on(self.model.bundle())
-                        .filter(|_| light::fine_tunes(plan))
-                        .into_iter()
-                        .flatten()
-                        .cloned(),
-                );
-                (Architecture::LightRecogniser(clips), light::train(self, [&training, &validation], plan)?)
-            }
-        };
         let origin = format!(
             "trained on {} moments of {} drivers in {}",
             rest.len(),
             splits::group_count(&rest),
             self.data.name
         );
+        let sides = [&training[..], &validation];
+        let network = match self.recogniser {
+            Recogniser::TwoFeed { width } => two_feed::train(self, width, sides, plan, (clips, &origin))?,
+            Recogniser::Light => {
+                let earlier = self.fitted_on(self.model.bundle()).filter(|_| light::fine_tunes(plan));
+                clips.extend(earlier.into_iter().flatten().cloned());
+                Network::new(
+                    Architecture::LightRecogniser(clips),
+                    &light::train(self, sides, plan)?,
+                    &origin,
+                )?
+            }
+        };
         let mut bundle = self.model.bundle().clone();
-        bundle.set(self.role(), Network::new(architecture, &tensors, &origin)?)?;
+        bundle.set(self.role(), network)?;
         let tested = (!test.is_empty()).then(|| self.recognise(&bundle, &test)).transpose()?;
         Ok((bundle, tested))
     }
@@ -201,9 +213,9 @@ impl<'a> Activities<'a> {
     }
 
     fn recognise(&self, bundle: &Bundle, members: &[Member]) -> Result<Recognition> {
-        let scores = match &self.feeds {
-            Some(feeds) => two_feed::scores(bundle, feeds, members, self.model)?,
-            None => light::scores(self, bundle, members)?,
+        let scores = match self.recogniser {
+            Recogniser::TwoFeed { .. } => two_feed::scores(self, bundle, members)?,
+            Recogniser::Light => light::scores(self, bundle, members)?,
         };
         Ok(Recognition(members.iter().map(|member| Activity::ALL[member.class]).zip(scores).collect()))
     }

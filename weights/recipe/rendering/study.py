@@ -21,7 +21,6 @@ from .renderer import Light
 from .scene import Scene
 from .stills import renderer, smaller
 
-SEED = 11
 # The first second is the move into the posture.
 TICKS = range(10, 26)
 ACTIVITIES: dict[str, Activity] = {
@@ -34,8 +33,8 @@ ACTIVITIES: dict[str, Activity] = {
 }
 
 
-def record(folder: Path, participant: int) -> list[list[str]]:
-    rng = np.random.default_rng([SEED, participant])
+def record(folder: Path, seed: int, participant: int) -> list[list[str]]:
+    rng = np.random.default_rng([seed, participant])
     scene, rows = Scene(rng, renderer()), []
     scene.cabin = replace(scene.cabin, drives_on_left=True)
     scene.refit()
@@ -57,6 +56,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("manifest", type=Path, help="the CSV to write; the recordings go in a folder of its name")
     parser.add_argument("--participants", type=int, default=60)
+    parser.add_argument("--seed", type=int, default=11, help="another gives other participants")
     arguments = parser.parse_args()
 
     folder = arguments.manifest.with_suffix("")
@@ -64,7 +64,7 @@ def main() -> None:
     with Pool() as pool, arguments.manifest.open("w", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["driver", "activity", "front", "shoulder"])
-        for rows in pool.imap(partial(record, folder), range(arguments.participants)):
+        for rows in pool.imap(partial(record, folder, arguments.seed), range(arguments.participants)):
             writer.writerows(rows)
 
 
