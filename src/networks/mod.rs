@@ -33,6 +33,7 @@ pub use self::face_mesh::FaceMesh;
 pub(crate) use self::face_mesh::Landmarks;
 pub use self::labels::{Label, ObjectKind};
 pub use self::pose::{Joint, Pose};
+#[cfg(feature = "large")]
 pub(crate) use self::siglip::unit;
 pub use self::siglip::{SigLip, SigLipConfig};
 pub use self::tddfa::{Tddfa, TddfaWidth};
