@@ -33,6 +33,12 @@ impl Config {
                 return Err(Error::WrongKind { expected: "V-JEPA 2's configuration", found });
             }
             let config: Self = serde_json::from_value(settings).map_err(Error::damaged)?;
+            if config.hidden_act != "gelu" {
+                return Err(Error::Unsupported(format!(
+                    "its hidden_act is {:?}, not \"gelu\"",
+                    config.hidden_act
+                )));
+            }
             match config.can_be_built() {
                 true => Ok(config),
                 false => Err(Error::Unsupported(format!("{config:?} is not a network that can be built"))),
@@ -41,8 +47,7 @@ impl Config {
     }
 
     fn can_be_built(&self) -> bool {
-        self.hidden_act == "gelu"
-            && (1..=4096).contains(&self.hidden_size)
+        (1..=4096).contains(&self.hidden_size)
             && (1..=64).contains(&self.num_attention_heads)
             && self.hidden_size.is_multiple_of(self.num_attention_heads)
             && (1..=64).contains(&self.num_hidden_layers)

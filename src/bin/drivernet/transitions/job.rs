@@ -29,8 +29,10 @@ pub struct Job<'a> {
 impl Job<'_> {
     pub fn events(&self, output: &mut Output) -> Result<()> {
         let routes = transitions::for_each_route(self.files, self.report, |route| {
-            let unrecorded =
-                Trigger::CHANNELS.into_iter().filter(|&channel| route.channel(channel).is_none());
+            let is_unrecorded = |&channel: &_| {
+                route.channel(channel).is_none_or(|(_, values)| values.iter().all(|value| value.is_nan()))
+            };
+            let unrecorded = Trigger::CHANNELS.into_iter().filter(is_unrecorded);
             Ok((route.events(), unrecorded.collect::<Vec<_>>(), route.name.key))
         })?;
         let events =
