@@ -33,8 +33,10 @@ def make_footage(footage: Path) -> None:
 
 def keep_ray_local(home: Path) -> None:
     """Ray reads these as it is imported."""
-    os.environ.update(HOME=str(home), RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
-    # Without this file it asks each cloud's metadata service where it is, even with its statistics off.
+    os.environ.update(HOME=str(home), RAY_TMPDIR=str(home))
+    os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
+    # Even with its statistics off, it would tell its makers so, and ask each cloud's metadata service where it is.
+    os.environ.update(RAY_USAGE_STATS_REPORT_URL="")
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
 
 
@@ -56,7 +58,7 @@ def run_on_two_nodes(program: str, footage: Path, results: Path) -> None:
     cluster = Cluster()
     try:
         node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 80 << 20}
-        cluster.add_node(include_dashboard=False, temp_dir=str(results.parent / "ray"), **node)
+        cluster.add_node(include_dashboard=False, **node)
         cluster.add_node(**node)
         command = [sys.executable, str(HERE / "fleet.py"), str(footage), str(results), "--program", program]
         with subprocess.Popen([*command, "--address", cluster.address, "--threads", "1"]) as driver:

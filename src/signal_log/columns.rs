@@ -90,7 +90,9 @@ fn speed_column(table: &Table) -> Result<Option<(usize, f64)>> {
         ([only], _) => **only,
         _ => return Err(Error::Invalid("its header has two columns of speeds".into())),
     };
-    let below = table.rows().next().and_then(|row| Some(plain(row.text(Some(column))?)));
+    let has_no_time =
+        |row: &Row| row.text(table.first_column(&TIME)).is_none_or(|time| !time.contains(char::is_numeric));
+    let below = table.rows().next().filter(has_no_time).and_then(|row| Some(plain(row.text(Some(column))?)));
     let unit = below
         .as_deref()
         .filter(|cell| unit.is_empty() && cell.starts_with(char::is_alphabetic))
@@ -176,6 +178,7 @@ mod tests {
             ("time_s,belt\n0,1\n1,open", "line 3: belt is \"open\""),
             ("time,speed\n01/03/2026 08:15:00,5", "like 2026-03-01 08:15:00"),
             ("time,speed\n2026-03-01 08:15:00,5\n7,5", "line 3: the time is \"7\""),
+            ("time_s,speed\n0,NaN", "line 2: speed is \"NaN\""),
             ("time_s,speed\n2,5\n1,5", "goes back"),
             ("time_s,speed\n1798879255,5", "from the start of the recording"),
         ] {

@@ -95,6 +95,11 @@ impl SignalLog {
 
 #[cfg(feature = "trip")]
 impl SignalLog {
+    /// The time of the first row.
+    pub(crate) fn first_s(&self) -> f64 {
+        self.rows.first().map_or(0.0, |&(time_s, _)| time_s)
+    }
+
     /// The time of the last row.
     pub(crate) fn length_s(&self) -> f64 {
         self.rows.last().map_or(0.0, |&(time_s, _)| time_s)

@@ -39,6 +39,8 @@ pub struct Segment {
     pub start: Option<DateTime>,
     /// To the end of its last frame.
     pub length: Duration,
+    /// The frames a second that it is played at, if it does not state them.
+    pub assumed_rate: Option<f64>,
     pub(super) series: Series,
     pub(super) first: Thumbnail,
     pub(super) named: Option<DateTime>,
@@ -89,13 +91,14 @@ impl Segment {
     pub(super) fn of(path: &Path, recording: Recording) -> Result<Self> {
         let (file, track) = split_track(path);
         let recorded = recording.recorded_at().and_then(|time| Timestamp::try_from(time).ok());
-        let (first, length) = measure(recording)?;
+        let (assumed_rate, (first, length)) = (recording.assumed_rate(), measure(recording)?);
         let frame = first.frame()?;
         let (folder, pattern) = (folder_of(&file).to_owned(), names::pattern(&file_name(&file)));
         Ok(Self {
             path: path.to_owned(),
             start: None,
             length,
+            assumed_rate,
             series: Series { folder, track, size: frame.size(), pattern },
             first: Thumbnail::of(&frame),
             named: time_in_name(&file),

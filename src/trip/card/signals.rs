@@ -83,7 +83,9 @@ type Fit = (f64, Option<f64>);
 
 /// Fits a log to a stretch of video that begins at `clock`. `None` if their times do not meet.
 fn fit(log: &SignalLog, clock: Option<DateTime>, length_s: f64, zone: Option<Offset>) -> Option<Fit> {
-    let Some((origin, clock)) = log.origin.zip(clock) else { return Some((0.0, None)) };
+    let Some((origin, clock)) = log.origin.zip(clock) else {
+        return (log.first_s() < length_s).then_some((0.0, None));
+    };
     let later_s = origin.time.duration_since(clock).as_secs_f64();
     let stated = if origin.is_utc { zone.map(|zone| f64::from(zone.seconds())) } else { Some(0.0) };
     let assumed = stated.is_none().then(|| {
@@ -151,14 +153,18 @@ impl Timeline<'_> {
                         format!("{name}: the video has no time, so it is taken to start with this log")
                     }));
                 }
-                (None, origin) => misses.extend(origin.map(|origin| {
+                (None, None) => misses.push(format!(
+                    "{name}: its first time_s is {}, after this trip's end; write seconds from its start, or dates",
+                    log.first_s()
+                )),
+                (None, Some(origin)) => misses.push({
                     let (time, kind) =
                         (origin.time.strftime("%F %T"), if origin.is_utc { " UTC" } else { "" });
                     format!(
                         "{name}: its {:.0} s from {time}{kind} are not during this trip; {advice}",
                         log.length_s()
                     )
-                })),
+                }),
             }
         }
         notes.extend(misses.into_iter().take(if fitted.is_empty() { 3 } else { 0 }));

@@ -67,6 +67,9 @@ fn a_table_gives_events_their_speed_and_a_parked_driver_none() {
     );
     assert_eq!(depot.run("--signals parked.csv").lines()[0]["events"], 0);
 
+    depot.put("serial.csv", "time,speed\n46082.42708,50");
+    assert!(depot.run("--signals serial.csv").err.contains("46082.42708, after this trip's end"));
+
     depot.put("card/20260301_170000_I.y4m", drive(0..20));
     assert!(depot.run("").err.contains("car.csv is left out: it is not clear which trip"));
     depot.run("--signals card/car.csv").assert_fails_with(&["car.csv", "2 trips"]);

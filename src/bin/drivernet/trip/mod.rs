@@ -114,6 +114,7 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
     let outcome = queue::score_all(&trips, &scorer, &folder)?;
     left_out.extend(outcome.failed);
     folder.write_left_out(&left_out)?;
+    ensure!(!trips.is_empty(), "no recording was found that could be read");
     folder.write_index(&outcome.done, &left_out)?;
     summary::print(&outcome.done, &folder, options.format)?;
     let others = folder.count_trips().saturating_sub(outcome.done.len());
@@ -125,7 +126,6 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
     }
 
     interrupt::check()?;
-    ensure!(!trips.is_empty(), "no recording was found that could be read");
     let has_faults = left_out.iter().any(|file| file.is_fault)
         || outcome.done.iter().any(|trip| !trip.summary.faults.is_empty());
     if has_faults { Err(crate::AlreadySaid.into()) } else { Ok(()) }

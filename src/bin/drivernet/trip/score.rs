@@ -83,10 +83,7 @@ impl Scorer<'_> {
         let mut monitor = policy.trip(&self.model, self.rig, false)?;
         let mut summary =
             Summary::new(trip, folder, self.args.sensitivity, policy.not_looked_for(&self.model));
-        let unrecorded: Duration = timeline.gaps().map(|gap| gap.end - gap.start).sum();
-        let pauses = (!unrecorded.is_zero())
-            .then(|| format!("{} between its files were not recorded", length(seconds(unrecorded))));
-        summary.notes = notes.into_iter().chain(pauses).collect();
+        summary.notes = notes.into_iter().chain(notes_on_time(trip, timeline)).collect();
         folder.clear()?;
         let mut outputs = self.outputs(trip, timeline, policy, folder, &summary)?;
 
@@ -156,4 +153,14 @@ impl Scorer<'_> {
             tally: Tally::default(),
         })
     }
+}
+
+fn notes_on_time(trip: &Trip, timeline: &Timeline) -> impl Iterator<Item = String> {
+    let unrecorded: Duration = timeline.gaps().map(|gap| gap.end - gap.start).sum();
+    let pauses = (!unrecorded.is_zero())
+        .then(|| format!("{} between its files were not recorded", length(seconds(unrecorded))));
+    let rate = trip.segments().iter().find_map(|segment| segment.assumed_rate);
+    pauses
+        .into_iter()
+        .chain(rate.map(|rate| format!("taken as {rate} frames a second; --fps gives another rate")))
 }
