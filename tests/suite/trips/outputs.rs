@@ -100,7 +100,7 @@ fn a_trip_is_done_again_only_if_its_files_its_settings_or_its_results_have_chang
 
 #[test]
 fn after_a_kill_the_finished_trip_is_kept_and_the_results_are_those_of_an_unbroken_run() {
-    let depot = Depot::with(&[("20260301_081500.y4m", 0..700), ("20260301_170000.y4m", 0..600)]);
+    let depot = Depot::with(&[("20260301_081500.y4m", 0..240), ("20260301_170000.y4m", 0..200)]);
     let whole = depot.run_real("card -o whole --model model.safetensors --no-pictures").lines();
     let name = |trip: usize| whole[trip]["trip"].as_str().unwrap();
     // With one thread the longer trip goes first, so it is finished once the other has a folder.

@@ -12,9 +12,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use drivernet::alerts::Policy as Protocols;
 use drivernet::trip::Sensitivity;
 use drivernet::trip::card::{self, Card, LeftOut, Open};
-use drivernet::{Camera, Error, Model, Rig, SignalLog, View};
+use drivernet::{Camera, Config, Error, Model, Rig, SignalLog, View};
 use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::Offset;
 
@@ -94,8 +95,12 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
     let mut files = card::files_in(&args.paths, TripFolder::is_one)?;
     files.retain(|file| !OutputFolder::has_written(root, file) && Some(file) != args.signals.as_ref());
     let log = args.signals.as_ref().map(SignalLog::open).transpose()?;
-    let (rig, config, model, rate) =
-        (front_camera(args.rig.load()?), options.config()?, options.model()?, args.rate.fps);
+    let (rig, config, model, rate) = (
+        front_camera(args.rig.load()?),
+        for_human_driving(options.config()?),
+        options.model()?,
+        args.rate.fps,
+    );
     let open: Open = Arc::new(move |path: &Path| crate::ffmpeg::open(path, rate));
     let folder = OutputFolder::claim(root, options)?;
     interrupt::defer()?;
@@ -117,15 +122,14 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
     ensure!(!trips.is_empty(), "no recording was found that could be read");
     folder.write_index(&outcome.done, &left_out)?;
     summary::print(&outcome.done, &folder, options.format)?;
-    let others = folder.count_trips().saturating_sub(outcome.done.len());
-    if others > 0 {
+    interrupt::check()?;
+    if folder.count_trips() > trips.len() {
         progress::notice(&format!(
-            "{} also holds {others} from other runs; --gather puts every trip in its index",
+            "{} also holds trips from other runs; --gather puts them in its index",
             root.display()
         ));
     }
 
-    interrupt::check()?;
     let has_faults = left_out.iter().any(|file| file.is_fault)
         || outcome.done.iter().any(|trip| !trip.summary.faults.is_empty());
     if has_faults { Err(crate::AlreadySaid.into()) } else { Ok(()) }
@@ -136,6 +140,14 @@ fn front_camera(rig: Rig) -> Rig {
     let mut rig = rig.with_views([View::Front]);
     rig.cameras.iter_mut().for_each(|(_, camera): (_, &mut Camera)| camera.offset_s = 0.0);
     rig
+}
+
+/// Requests to take over mean nothing in a van, so only Euro NCAP's alerts are raised unless the configuration chooses.
+fn for_human_driving(mut config: Config) -> Config {
+    if config.alerts == config.alerts.with_protocols_of(Protocols::ALL) {
+        config.alerts = config.alerts.with_protocols_of(Protocols::EURO_NCAP);
+    }
+    config
 }
 
 /// Says which files are left out.

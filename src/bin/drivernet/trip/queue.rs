@@ -77,7 +77,7 @@ fn run_jobs(mut jobs: Vec<Job>, scorer: &Scorer) -> Vec<(usize, Result<Record, S
         bar.inc(1);
         let mut told = told.lock().unwrap_or_else(PoisonError::into_inner);
         if bar.is_hidden() && bar.elapsed() >= *told + TELL_EVERY {
-            let percent = 100 * bar.position() / bar.length().unwrap_or(0).max(1);
+            let percent = (100 * bar.position() / bar.length().unwrap_or(0).max(1)).min(99);
             progress::notice(&format!("{percent} % is scored, with about {} left", HumanDuration(bar.eta())));
             *told = bar.elapsed();
         }

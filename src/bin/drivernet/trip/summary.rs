@@ -146,6 +146,7 @@ pub fn print(trips: &[Record], folder: &OutputFolder, format: Format) -> Result<
         let kinds = list(summary.kinds.iter().map(|(kind, count)| format!("{count} {kind}")));
         vec![
             summary.trip.clone(),
+            summary.source.clone(),
             length(summary.duration_s),
             percent(summary.driver_seen),
             format!("{:.1}", summary.events_per_hour),
@@ -153,7 +154,7 @@ pub fn print(trips: &[Record], folder: &OutputFolder, format: Format) -> Result<
         ]
     };
     output.table(
-        &["trip", "length", "driver seen", "events an hour", "events"],
+        &["trip", "from", "length", "driver seen", "events an hour", "events"],
         ranked(trips).into_iter().map(row),
     )?;
     output.text("")?;
