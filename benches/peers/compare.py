@@ -92,7 +92,10 @@ def inference(case: str, threads: int, folder: Path) -> Engines:
 
     kind = nncf.ModelType.TRANSFORMER if case == "siglip" else None
     integers = nncf.quantize(model, nncf.Dataset([array]), subset_size=1, model_type=kind)
-    narrow = {"OpenVINO's default": in_openvino(model, threads, array), "OpenVINO int8": in_openvino(integers, threads, array)}
+    narrow = {
+        "OpenVINO's default": in_openvino(model, threads, array),
+        "OpenVINO int8": in_openvino(integers, threads, array),
+    }
     for name, engine in (narrow | {"drivernet int8": ours["int8"].numpy}).items():
         error = np.linalg.norm(engine() - exact) / np.linalg.norm(exact)
         print(f"{case}: {name} is {error:.2%} from f32", file=sys.stderr)

@@ -16,7 +16,16 @@ RECORDINGS = {
     "At half the size": ([], ["-vf", "scale=-2:ih/2"]),
     "1080p30 at 8 Mbit/s, 30 s": (
         ["-stream_loop", "-1"],
-        ["-t", "30", "-vf", "scale=-2:1080,pad=1920:1080:-1,noise=alls=6:allf=t,fps=30", "-b:v", "8M", "-preset", "fast"],
+        [
+            "-t",
+            "30",
+            "-vf",
+            "scale=-2:1080,pad=1920:1080:-1,noise=alls=6:allf=t,fps=30",
+            "-b:v",
+            "8M",
+            "-preset",
+            "fast",
+        ],
     ),
 }
 

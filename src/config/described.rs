@@ -59,7 +59,7 @@ impl Description {
         Ok(Self { name: name.parse()?, sentence: as_sentence(sentence)?, otherwise: None, from_score: 0.5 })
     }
 
-    /// The same, told from this sentence and not from the built-in ones. Something that is missing needs one.
+    /// The same, told from this sentence and not from ordinary driving. Something that is missing needs one.
     pub fn with_otherwise(self, sentence: &str) -> Result<Self> {
         Ok(Self { otherwise: Some(as_sentence(sentence)?), ..self })
     }

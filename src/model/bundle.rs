@@ -47,7 +47,7 @@ pub enum Role {
     Readiness,
     /// Says what the driver is doing in a window.
     Activity,
-    /// The same from two feeds of video, outside the monitor.
+    /// The two-feed recogniser of activities. With front and shoulder cameras it stands in for the light one.
     TwoFeed,
 }
 
@@ -132,12 +132,13 @@ impl Bundle {
     }
 
     /// The fastest precision that is known to cost nothing: int8 on a CPU, if every network that looks at
-    /// pixels suits it, and otherwise f32.
+    /// pixels has been measured in it, and otherwise f32.
     pub fn usual_precision(&self, device: &Device) -> Precision {
-        let suits = |(_, network, roles): (_, &Network, Vec<Role>)| {
-            network.suits_int8 || roles.iter().all(|role| matches!(role, Role::Readiness | Role::Activity))
+        let is_measured = |(_, network, roles): (_, &Network, Vec<Role>)| {
+            network.suits_int8.is_some()
+                || roles.iter().all(|role| matches!(role, Role::Readiness | Role::Activity))
         };
-        if device.is_cpu() && self.networks().all(suits) { Precision::Int8 } else { Precision::F32 }
+        if device.is_cpu() && self.networks().all(is_measured) { Precision::Int8 } else { Precision::F32 }
     }
 
     /// Whether a file holds a bundle, not a single network.

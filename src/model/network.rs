@@ -146,9 +146,9 @@ pub struct Network {
     /// What its outputs are compared with, by name. They belong to these weights.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub thresholds: BTreeMap<String, f32>,
-    /// Whether it has been measured to lose nothing in [`Precision::Int8`].
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub suits_int8: bool,
+    /// Whether it loses nothing in [`Precision::Int8`], if that has been measured. If it does, it stays in f32.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suits_int8: Option<bool>,
     #[serde(skip)]
     pub(crate) tensors: Tensors,
 }
@@ -196,7 +196,7 @@ impl Network {
             origin: origin.to_owned(),
             licence,
             thresholds,
-            suits_int8: false,
+            suits_int8: None,
             tensors: loader.finish()?,
         })
     }
@@ -207,8 +207,9 @@ impl Network {
     }
 
     pub(super) fn load(&self, device: &Device, precision: Precision) -> Result<Loaded> {
+        let is_spared = precision == Precision::Int8 && self.suits_int8 == Some(false);
         Loader::new(&self.tensors, device)
-            .with_precision(precision)
+            .with_precision(if is_spared { Precision::F32 } else { precision })
             .build(|params| self.architecture.load(params))
     }
 
@@ -246,6 +247,7 @@ impl Network {
     pub fn digest(&self) -> String {
         let mut settings = serde_json::to_string(&self.architecture).unwrap_or_default();
         settings.extend(self.thresholds.iter().map(|(name, value)| format!(" {name} {value}")));
+        settings.extend((self.suits_int8 == Some(false)).then_some(" in f32"));
         checksum::of(settings, &self.tensors)
     }
 }

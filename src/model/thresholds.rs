@@ -42,8 +42,10 @@ fn usual(architecture: &Architecture) -> Vec<(&'static str, f32)> {
             ("shut_gap", 0.04),
             ("logit_per_gap", 50.0),
         ],
-        // It misses most food, and some smokers altogether, so those are left to the large model.
-        Architecture::EfficientNet(_) => vec![("phone", 0.05), ("phone_ear", 1.0), ("drink", 0.0)],
+        // It misses some smokers altogether, so they are left to the large model.
+        Architecture::EfficientNet(_) => {
+            vec![("phone", 0.05), ("phone_ear", 1.0), ("drink", 0.5), ("eat", 0.5)]
+        }
         _ => Vec::new(),
     }
 }

@@ -78,6 +78,15 @@ pub(crate) fn looked_for(model: &Model) -> Vec<Behaviour> {
     found.into_iter().chain(model.has(Role::Landmarks).then_some(Behaviour::Yawning)).collect()
 }
 
+/// Food and drink are often taken for each other, so the likelier has the evidence for both.
+fn twin(class: &str) -> Option<&'static str> {
+    match class {
+        "drink" => Some("eat"),
+        "eat" => Some("drink"),
+        _ => None,
+    }
+}
+
 fn has_hand_at_mouth(scene: &Scene) -> bool {
     scene.seen.face.is_some_and(|face| {
         let mouth = face.centre() + Point::new(0.0, 0.25 * face.size());
@@ -110,8 +119,12 @@ pub(super) fn classify(model: &Model, scenes: &mut [Scene]) -> Result<()> {
             let at_ear =
                 thresholds.get(AT_EAR).filter(|_| behaviour == Behaviour::Phone && scene.seen.face.is_none());
             let (own, threshold) = at_ear.map_or((name, threshold), |threshold| (AT_EAR, threshold));
-            let ratio = odds(&|class| class.starts_with(own)) / odds(&|class| !class.starts_with(name));
-            let score = sigmoid(ratio.ln() - threshold);
+            let [own, shared] = [Some(own), twin(name)]
+                .map(|start| odds(&|class| start.is_some_and(|it| class.starts_with(it))));
+            let rest = odds(&|class| !class.starts_with(name) && Some(class) != twin(name));
+            let score = sigmoid(
+                (if own >= shared { (own + shared) / rest } else { own / (rest + shared) }).ln() - threshold,
+            );
             let is_possible = behaviour == Behaviour::Phone || has_hand_at_mouth(scene);
             scene
                 .seen

@@ -75,7 +75,8 @@ impl Default for Plan {
         Self {
             variant: None,
             regime: Regime::default(),
-            schedule: Schedule::default(),
+            // At the usual rate, unlearning the shipped weights can take more than all the epochs.
+            schedule: Schedule { rate: 2e-3, ..Schedule::default() },
             split_by: SplitBy::default(),
             test_share: 0.2,
             folds: 0,

@@ -48,7 +48,7 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
         std::fs::create_dir_all(folder).with_context(|| folder.display().to_string())?;
     }
     let (model, report) = (options.model()?, progress::training(false));
-    let plan = Plan { folds: args.folds.into(), ..args.schedule.plan() };
+    let plan = Plan { folds: args.folds.into(), ..args.schedule.plan(false) };
     plan.check(&model, &manifest)?;
 
     let data = args.data.extract(&manifest, &model, &report)?;

@@ -118,9 +118,9 @@ pub struct ScheduleArgs {
     /// Windows in a step
     #[arg(long, value_name = "N", default_value_t = Schedule::default().batch_size)]
     batch_size: usize,
-    /// The highest learning rate
-    #[arg(long, value_name = "RATE", default_value_t = Schedule::default().rate)]
-    learning_rate: f64,
+    /// The highest learning rate [default: 0.002 to fine-tune Driver-Net, and otherwise 0.001]
+    #[arg(long, value_name = "RATE")]
+    learning_rate: Option<f64>,
     /// AdamW's weight decay
     #[arg(long, value_name = "DECAY", default_value_t = Schedule::default().decay)]
     weight_decay: f64,
@@ -133,8 +133,10 @@ pub struct ScheduleArgs {
 }
 
 impl ScheduleArgs {
-    pub fn plan(&self) -> Plan {
-        let Self { seed, epochs, patience, batch_size, learning_rate: rate, weight_decay: decay, .. } = *self;
+    pub fn plan(&self, fine_tunes_driver_net: bool) -> Plan {
+        let Self { seed, epochs, patience, batch_size, weight_decay: decay, .. } = *self;
+        let usual = if fine_tunes_driver_net { Plan::default().schedule } else { Schedule::default() };
+        let rate = self.learning_rate.unwrap_or(usual.rate);
         Plan {
             schedule: Schedule { epochs, patience, batch_size, rate, decay, seed },
             class_weights: !self.no_class_weights,

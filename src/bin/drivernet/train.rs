@@ -106,7 +106,7 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
         test_share: args.test_share,
         folds: args.folds.map_or(0, usize::from),
         camera_dropout: args.camera_dropout,
-        ..args.schedule.plan()
+        ..args.schedule.plan(matches!(args.regime, RegimeName::FineTune) && args.activities.is_none())
     };
     plan.check(&model, &manifest)?;
     let mut output = Output::new(options.format, None);

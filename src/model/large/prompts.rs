@@ -73,11 +73,15 @@ impl Prompts {
         sigmoid(self.weigh(picture, self.attention.iter().copied()))
     }
 
-    /// The log-odds of a user's sentence against their other one, or else against every built-in prompt.
+    /// The log-odds of a user's sentence against their other one, or else against ordinary driving. The
+    /// built-in behaviours have no say, so that a phone does not hide whatever else holds.
     pub(super) fn contrast(&self, picture: &[f32], sentence: &[f32], otherwise: Option<&Vec<f32>>) -> f32 {
-        let others = otherwise.map_or(&self.embeddings[..], std::slice::from_ref);
-        (self.odds(picture, sentence) / others.iter().map(|other| self.odds(picture, other)).sum::<f64>())
-            .ln() as f32
+        let ordinary = self.embeddings.iter().zip(&self.behaviours).filter(|(_, of)| of.is_none());
+        let others = otherwise.map_or_else(
+            || ordinary.map(|(other, _)| self.odds(picture, other)).sum(),
+            |other| self.odds(picture, other),
+        );
+        (self.odds(picture, sentence) / others).ln() as f32
     }
 }
 

@@ -234,7 +234,10 @@ def classify(rng: Random, camera: Camera, motion: Motion) -> list[dict[str, floa
     def at(tick: int) -> dict[str, float]:
         kind = held[1] if (held := motion.held[tick]) and visible[tick, held[0]] and noticed[tick] else None
         phone = kind in (Held.PHONE, Held.TABLET) or wrong[tick] or (at_face[tick] and fooled[tick] and not held)
-        return {"phone": found[tick] * bool(phone), "drinking": found[tick] * bool(kind is Held.DRINK and at_face[tick])}
+        return {
+            "phone": found[tick] * bool(phone),
+            "drinking": found[tick] * bool(kind is Held.DRINK and at_face[tick]),
+        }
 
     return [at(tick) for tick in range(ticks)]
 

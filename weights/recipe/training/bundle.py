@@ -28,6 +28,8 @@ from .narrow import narrow_encoder
 LICENCE = "MIT OR Apache-2.0"
 # Smaller tensors take little room, and suffer most from rounding.
 LEAST_QUANTISED = 4000
+# In int8 these called one more real open eye shut, and lost a real wheel.
+IN_F32 = {"cabin-mesh", "cabin-eyes", "cabin-detector"}
 LABELS = {"hand": {"hand": None}, **{name: {"object": name} for name in CLASSES[2:6]}}
 BEHAVIOURS = ["none", "phone_ear", "phone_hand", "drink", "eat", "smoke", "yawn"]
 # A network's tensors and its architecture.
@@ -119,7 +121,9 @@ def main() -> None:
     parser.add_argument("bundle", type=Path)
     parser.add_argument("--heads", type=Path, nargs="*", default=[], help="bundles from `drivernet train`, to add")
     parser.add_argument("--keep", type=Path, help="a bundle to take the networks that look at pixels from")
-    parser.add_argument("--odds", type=float, help="what to multiply Driver-Net's odds of ready by")
+    parser.add_argument(
+        "--odds", type=float, nargs=2, help="factors on the odds of ready: with several cameras, and one"
+    )
     arguments = parser.parse_args()
 
     networks, roles = {}, dict[str, str]()
@@ -132,8 +136,8 @@ def main() -> None:
         parameters = sum(tensor.numel() for key, tensor in tensors.items() if "running" not in key)
         about = {"parameters": parameters, "origin": f"trained by drivernet from {start}", "licence": LICENCE}
         networks[name] = tensors, {"architecture": architecture, **about}
-    for _, description in networks.values():
-        description["suits_int8"] = True
+    for name, (_, description) in networks.items():
+        description["suits_int8"] = name not in IN_F32
     for path in arguments.heads:
         for role, head in heads(path).items():
             roles[role] = {"readiness": "driver-net", "activity": "activities"}[role]
@@ -141,7 +145,9 @@ def main() -> None:
     if arguments.odds:
         tensors, description = networks["driver-net"]
         calibration = description["architecture"]["driver_net"]["calibration"]
-        tensors["fusion.classifier.bias"][1] += math.log(arguments.odds) / calibration
+        tensors["fusion.classifier.bias"][1] += math.log(arguments.odds[0]) / calibration
+        lone = math.log(arguments.odds[1] / arguments.odds[0]) / calibration
+        description["thresholds"] = {"lone_camera_logit": round(lone, 3)}
 
     packed: dict[str, Tensor] = {}
     for name, (tensors, _) in networks.items():
