@@ -61,7 +61,7 @@ def our_outputs(case: str, network: nn.Module, example: Tensor, folder: Path) ->
     save_file({name: tensor.contiguous() for name, tensor in network.state_dict().items()}, paths[0])
     save_file({"input": example.movedim(1, -1).contiguous()}, paths[1])
     subprocess.run([BUILD / "examples/forward", case, *paths], check=True)
-    return load_file(paths[2])
+    return dict(load_file(paths[2]))
 
 
 def in_openvino(model: openvino.Model, threads: int, array: Any, **settings: str) -> Callable[[], Any]:
