@@ -128,6 +128,8 @@ fn a_described_behaviour_is_found_where_it_holds_and_the_same_on_every_run() {
     let seated =
         Description::new("seated", "a person in a car").unwrap().with_otherwise("an empty seat").unwrap();
     let shades = Description::new("shades", "a driver wearing sunglasses").unwrap();
+    let mut shades = shades.with_otherwise("a driver with bare eyes").unwrap();
+    shades.from_score = 0.9;
     let pet = Description::new("pet", "a driver with a dog on their lap").unwrap();
     config.described = vec![seated, shades, pet].try_into().unwrap();
     let decisions = watch(&model, config);
@@ -147,6 +149,6 @@ fn a_described_behaviour_is_found_where_it_holds_and_the_same_on_every_run() {
             .behaviours;
         Vec::from_iter(scores.into_iter().filter(|&(_, score)| score > 0.5).map(|(behaviour, _)| behaviour))
     };
-    assert!(seen_in("phone-in-hand").contains(&shades.behaviour()));
+    assert_eq!(seen_in("phone-in-hand"), [Behaviour::Phone, seated.behaviour(), shades.behaviour()]);
     assert_eq!(seen_in("drinking"), [Behaviour::Drinking, seated.behaviour()]);
 }

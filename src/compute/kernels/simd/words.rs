@@ -3,13 +3,13 @@
 /// A fused kind has an instruction of its own, which only some processors of a family have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
+#[expect(dead_code, reason = "no family has them all")]
 pub enum Words {
     Floats,
     /// Two 16-bit integers.
     Pairs,
     FusedPairs,
     /// Four 8-bit integers.
-    #[cfg_attr(not(target_arch = "aarch64"), expect(dead_code, reason = "only NEON has it"))]
     Quads,
     FusedQuads,
 }
