@@ -15,11 +15,8 @@ pub(crate) fn score(model: &Model, window: &Window) -> Result<Inference> {
     let outputs =
         download(&computing_on(model.device(), || outputs(model, network, std::slice::from_ref(window)))?)?;
     // One camera seldom shows a hand on the wheel, so a bundle may ask less of it.
-    let lone = model
-        .thresholds(Role::Readiness, ["lone_camera_logit"])
-        .ok()
-        .filter(|_| window.tracks.views().count() == 1);
-    let lone_logit = lone.map_or(0.0, |[shift]| shift);
+    let lone = model.bundle().network(Role::Readiness).filter(|_| window.tracks.views().count() == 1);
+    let lone_logit = lone.and_then(|network| network.thresholds.get("lone_camera_logit")).unwrap_or(&0.0);
     Ok(Inference {
         score: Some(calibration.probability(outputs[0][1] - outputs[0][0] + lone_logit)),
         activity: outputs.get(1).and_then(|scores| Activity::likely(scores)),

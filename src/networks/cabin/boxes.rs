@@ -6,7 +6,7 @@ use super::{COARSEST_STRIDE, CabinLayout, CabinNet, STRIDE};
 use crate::Result;
 use crate::frame::{Picture, Placement, Point, Rect};
 use crate::networks::crops::{Map, OnCrops};
-use crate::networks::detection::{in_picture, sigmoid, suppress};
+use crate::networks::detection::{in_picture, logit, sigmoid, suppress};
 use crate::networks::{Detection, Search};
 use crate::nn::Params;
 
@@ -45,7 +45,7 @@ impl OnCrops for CabinDetector {
     fn decode(&self, picture: &Picture, search: &Search, outputs: &[Map]) -> Vec<Detection> {
         let (map, stride, mut found) = (&outputs[0], STRIDE as f32, Vec::new());
         let least = search.min_score.clamp(0.0, 1.0);
-        let least_logit = (least / (1.0 - least)).ln();
+        let least_logit = logit(least);
         for (middle, values) in map.cells() {
             for (class, &[logit, x, y, width, height]) in values.as_chunks::<VALUES>().0.iter().enumerate() {
                 let is_higher_nearby = |(other, values): (Point, &[f32])| {
