@@ -1,11 +1,11 @@
 //! The same hierarchy as three small heads, on the cues that the monitor already has.
 
-use candle_core::Tensor;
+use candle_core::{D, Device, Tensor};
 
 use super::hierarchy::combine;
 use super::{Activity, Stage};
 use crate::Result;
-use crate::kernels::{computing_on, concat_channels};
+use crate::kernels::{add, computing_on};
 use crate::nn::{Gru, Linear, Params, last_step};
 use crate::readiness::{Inputs, Stream};
 
@@ -49,16 +49,32 @@ impl LightRecogniser {
     /// From the extended body, head and hands, each `(B, N, its width)`, to the logarithm of each
     /// activity's score at the last tick, `(B, 10)`.
     pub fn forward(&self, streams: &[Tensor; 3]) -> Result<Tensor> {
-        computing_on(streams[0].device(), || {
-            let (cues, [first, second]) = (concat_channels(streams)?, &self.embed);
-            let mut embedded = first.forward(&cues)?;
-            if let Some(motion) = &self.motion {
-                embedded = (embedded + motion.forward(&movement(&cues)?)?)?;
-            }
-            let last = last_step(&self.gru.forward(&second.forward(&embedded)?)?)?;
-            let [detection, driving, others] = self.heads.each_ref().map(|head| head.forward(&last));
-            combine([detection?, driving?, others?])
-        })
+        computing_on(streams[0].device(), || combine(self.logits(&Self::inputs(streams)?)?))
+    }
+
+    /// All the cues, and how much each moves.
+    pub(crate) fn inputs(streams: &[Tensor; 3]) -> Result<[Tensor; 2]> {
+        let cues = Tensor::cat(streams, D::Minus1)?;
+        Ok([cues.clone(), movement(&cues)?])
+    }
+
+    /// From those to each stage's logits.
+    pub(crate) fn logits(&self, [cues, movement]: &[Tensor; 2]) -> Result<[Tensor; 3]> {
+        let [first, second] = &self.embed;
+        let mut embedded = first.forward(cues)?;
+        if let Some(motion) = &self.motion {
+            embedded = add(&embedded, &motion.forward(movement)?)?;
+        }
+        let last = last_step(&self.gru.forward(&second.forward(&embedded)?)?)?;
+        let [detection, driving, others] = self.heads.each_ref().map(|head| head.forward(&last));
+        Ok([detection?, driving?, others?])
+    }
+
+    /// From one window's logits to each activity's score.
+    pub(crate) fn scores(logits: [&[f32]; 3]) -> Result<Vec<f32>> {
+        let [detection, driving, others] =
+            logits.map(|values| Tensor::from_slice(values, (1, ()), &Device::Cpu));
+        Ok(combine([detection?, driving?, others?])?.exp()?.flatten_all()?.to_vec1()?)
     }
 }
 
@@ -70,8 +86,6 @@ fn movement(cues: &Tensor) -> Result<Tensor> {
 
 #[cfg(test)]
 mod tests {
-    use candle_core::Device;
-
     use super::*;
     use crate::checkpoint::Tensors;
     use crate::kernels::testing::{assert_close, noise};

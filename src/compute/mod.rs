@@ -1,5 +1,6 @@
 //! The engine: kernels, layers, the training loop and files of weights. It knows no network.
 
+pub(crate) mod batches;
 pub mod checkpoint;
 pub mod kernels;
 #[cfg(feature = "train")]

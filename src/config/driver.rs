@@ -35,7 +35,7 @@ settings! {
         /// and so is the body while a hand is off the wheel.
         body_every_s: f32 = 0.2, 0.1..=0.4;
         /// While the driver's face is followed, the whole picture is searched for other people this often.
-        search_every_s: f32 = 0.5, 0.1..=1.0;
+        search_every_s: f32 = 0.4, 0.1..=1.0;
     }
 }
 

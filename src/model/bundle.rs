@@ -138,7 +138,11 @@ impl Bundle {
             network.suits_int8.is_some()
                 || roles.iter().all(|role| matches!(role, Role::Readiness | Role::Activity))
         };
-        if device.is_cpu() && self.networks().all(is_measured) { Precision::Int8 } else { Precision::F32 }
+        if !crate::kernels::is_gpu(device) && self.networks().all(is_measured) {
+            Precision::Int8
+        } else {
+            Precision::F32
+        }
     }
 
     /// Whether a file holds a bundle, not a single network.

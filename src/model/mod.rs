@@ -23,9 +23,10 @@ use self::network::Loaded;
 pub use self::network::{Architecture, Network};
 pub use self::readiness::{Calibration, Readiness};
 use crate::activity::TwoFeed;
+use crate::compute::batches::Batcher;
 use crate::encoder::ResNet3d;
 use crate::error::in_file;
-use crate::kernels::{Precision, shared_between_threads};
+use crate::kernels::{Precision, exclusively, shared_between_threads};
 use crate::nn::Loader;
 use crate::perception::{Behaviour, SigLip, looked_for};
 use crate::readiness::DriverNet;
@@ -41,6 +42,9 @@ struct Networks {
     bundle: Bundle,
     device: Device,
     precision: Precision,
+    /// Hashing takes as long as a small network, so it is not done at every tick.
+    encoder_digest: Option<String>,
+    batcher: Batcher,
     loaded: BTreeMap<Role, Loaded>,
 }
 
@@ -59,7 +63,8 @@ impl Model {
 
     /// The same model with SigLIP added, from a folder that holds `google/siglip-base-patch16-224`.
     pub fn with_siglip(self, folder: impl AsRef<Path>) -> Result<Self> {
-        let large = Large::open(folder.as_ref(), self.device(), self.precision())?;
+        let large =
+            exclusively(self.device(), || Large::open(folder.as_ref(), self.device(), self.precision()))?;
         Ok(Self(self.0, Some(large.into())))
     }
 
@@ -85,10 +90,12 @@ impl Model {
         let device = shared_between_threads(device)?;
         let mut loaded = BTreeMap::new();
         for (_, network, roles) in bundle.networks() {
-            let network = network.load(&device, precision)?;
+            let network = exclusively(&device, || network.load(&device, precision))?;
             loaded.extend(roles.into_iter().map(|role| (role, network.clone())));
         }
-        Ok(Self(Arc::new(Networks { bundle, device, precision, loaded }), None))
+        let (encoder_digest, batcher) =
+            (bundle.network(Role::Encoder).map(Network::digest), Batcher::lasting(&device));
+        Ok(Self(Arc::new(Networks { bundle, device, precision, encoder_digest, batcher, loaded }), None))
     }
 
     /// What the model was built from.
@@ -152,6 +159,11 @@ impl Model {
         self.0.loaded.get(&role)?.downcast_ref()
     }
 
+    /// The way to its device, for its own networks only.
+    pub(crate) fn batcher(&self) -> &Batcher {
+        &self.0.batcher
+    }
+
     pub(crate) fn has(&self, role: Role) -> bool {
         self.0.loaded.contains_key(&role)
     }
@@ -200,7 +212,7 @@ impl Model {
             ));
         }
         // This also refuses an encoder that nothing reads: whoever packed it expects it to count.
-        if record.encoder != self.bundle().network(Role::Encoder).map(Network::digest) {
+        if record.encoder != self.0.encoder_digest {
             return unfit("this model has no Context Block that was trained on its encoder");
         }
         Ok((scorer, record.calibration))

@@ -5,6 +5,7 @@ use candle_core::Tensor;
 use crate::activity::{Activity, Feed, TwoFeed};
 use crate::camera::{Pictures, Tick};
 use crate::frame::Picture;
+use crate::kernels::exclusively;
 use crate::model::Role;
 use crate::window::{Track, Window};
 use crate::{Model, Result, Rig};
@@ -48,7 +49,12 @@ impl Feeds {
             self.scored = None;
             let [head, hands] = Feed::ALL.map(|feed| self.clip(network, feed, window));
             if let Some((head, hands)) = head?.zip(hands?) {
-                self.scored = Some((window.end, network.scores(&head, &hands)?.get(0)?.to_vec1()?));
+                self.scored = Some((
+                    window.end,
+                    exclusively(head.device(), || -> Result<_> {
+                        Ok(network.scores(&head, &hands)?.get(0)?.to_vec1()?)
+                    })?,
+                ));
             }
         }
         Ok(self.scored.as_ref().and_then(|(_, scores)| Activity::likely(scores)))

@@ -54,7 +54,7 @@ pub struct Monitor {
 impl Monitor {
     /// Fails if the model has no detectors, or was not trained for one of the rig's cameras.
     pub fn new(model: Model, rig: Rig) -> Result<Self> {
-        let tracker = Tracker::new(model.clone(), rig, Part::Body)?;
+        let tracker = Tracker::new(model.clone(), rig, Part::Context)?;
         model.scorer(rig.cameras.views())?;
         let alerts = Alerts::new(tracker.config.alerts);
         let feeds = Feeds::default();

@@ -1,6 +1,6 @@
 //! A network that finds boxes, whichever its architecture, and what each of its classes means.
 
-use candle_core::Tensor;
+use candle_core::{Device, Tensor};
 
 use super::crops::{Map, OnCrops};
 use super::{CabinDetector, Detection, Label, Search, Yolo};
@@ -52,6 +52,10 @@ impl OnCrops for Detector {
     type Crop = Scope;
     /// The best first.
     type Found = Vec<Detection>;
+
+    fn device(&self) -> &Device {
+        self.asked(Scope::Whole).0.device()
+    }
 
     fn inputs(&self, picture: &Picture, scope: &Scope) -> Result<Vec<Tensor>> {
         let (network, search) = self.asked(*scope);

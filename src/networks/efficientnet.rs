@@ -5,8 +5,8 @@ use candle_core::{DType, Device, Tensor};
 use super::crops::{Map, OnCrops};
 use crate::Result;
 use crate::frame::{Normalisation, Picture, Rect};
-use crate::kernels::{Activation, Groups, computing_on, scale_channels};
-use crate::nn::{Conv, ConvSpec, Linear, Norm, Params, mean_of_rows, weigh_rows};
+use crate::kernels::{Activation, Geometry, Groups, attend, computing_on, to_f32};
+use crate::nn::{Conv, ConvSpec, Linear, Norm, Params, mean_of_rows};
 use crate::opaque::opaque_debug;
 
 const SIDE: usize = 256;
@@ -30,6 +30,8 @@ pub struct EfficientNet {
     blocks: Vec<Block>,
     neck: Conv,
     attention: Linear,
+    /// The query of every head.
+    one: Tensor,
     classes: Linear,
     device: Device,
 }
@@ -37,15 +39,10 @@ pub struct EfficientNet {
 opaque_debug!(EfficientNet);
 
 fn unit(mut spec: ConvSpec, params: &Params, conv: &str, norm: &str) -> Result<Conv> {
-    // At stride 2 TensorFlow pads one less before than after. `pad_after` adds that one.
     if spec.geometry.stride[2] == 2 {
-        spec.geometry.padding[1..].iter_mut().for_each(|padding| *padding -= 1);
+        spec.geometry = Geometry::halving_as_tensorflow(spec.geometry.kernel[2]);
     }
     Conv::load(spec, &params.at(conv), Some(Norm(params.at(norm), 1e-3)))
-}
-
-fn pad_after(x: &Tensor) -> candle_core::Result<Tensor> {
-    x.pad_with_zeros(1, 0, 1)?.pad_with_zeros(2, 0, 1)
 }
 
 /// An inverted residual with squeeze and excitation.
@@ -54,7 +51,6 @@ struct Block {
     spatial: Vec<Conv>,
     squeeze: [Conv; 2],
     project: Conv,
-    halves: bool,
     residual: bool,
 }
 
@@ -84,22 +80,22 @@ impl Block {
                     &params.at("se.conv_reduce"),
                     None,
                 )?,
-                Conv::load(pointwise(inputs / 4, hidden), &params.at("se.conv_expand"), None)?,
+                Conv::load(
+                    pointwise(inputs / 4, hidden).then(Activation::Sigmoid),
+                    &params.at("se.conv_expand"),
+                    None,
+                )?,
             ],
             project: unit(pointwise(hidden, outputs), params, project, last_norm)?,
-            halves: stride == 2,
             residual: stride == 1 && inputs == outputs,
         })
     }
 
     fn forward(&self, input: &Tensor) -> candle_core::Result<Tensor> {
-        let x = match (&self.spatial[..], self.halves) {
-            ([expand, depthwise], true) => depthwise.forward(&pad_after(&expand.forward(input)?)?)?,
-            (units, _) => Conv::forward_all(units, input, None)?,
-        };
+        let x = Conv::forward_all(&self.spatial, input, None)?;
         let means = mean_of_rows(&x.flatten(1, 2)?)?.reshape((x.dim(0)?, 1, 1, ()))?;
-        let gates = candle_nn::ops::sigmoid(&Conv::forward_all(&self.squeeze, &means, None)?)?;
-        self.project.forward_adding(&scale_channels(&x, &gates)?, self.residual.then_some(input))
+        let gates = Conv::forward_all(&self.squeeze, &means, None)?;
+        self.project.forward_gated(&x, &gates, self.residual.then_some(input))
     }
 }
 
@@ -120,6 +116,7 @@ impl EfficientNet {
             blocks,
             neck: Conv::load(neck, &params.at("neck.0"), Some(Norm(params.at("neck.1"), 1e-5)))?,
             attention: Linear::load_pointwise(&params.at("attention"), WIDTH, HEADS)?,
+            one: Tensor::ones(1, DType::F32, params.device())?,
             classes: Linear::load(&params.at("classes"), WIDTH, classes)?,
             device: params.device().clone(),
         })
@@ -128,17 +125,13 @@ impl EfficientNet {
     /// From RGB normalised as for ImageNet, `(N, 256, 256, 3)`, to logits, `(N, classes)`.
     pub fn forward(&self, input: &Tensor) -> Result<Tensor> {
         computing_on(&self.device, || {
-            let x = self.stem.forward(&pad_after(input)?)?;
+            let x = self.stem.forward(input)?;
             let x = self.blocks.iter().try_fold(x, |x, block| block.forward(&x))?;
-            let features = self.neck.forward(&x)?.flatten(1, 2)?.to_dtype(DType::F32)?;
-            let (batch, places, _) = features.dims3()?;
-            // Each head weighs the places in its own way, and pools its own share of the channels.
-            let weights = candle_nn::ops::softmax(&self.attention.forward(&features)?, 1)?;
-            let shares =
-                features.reshape((batch, places, HEADS, ()))?.broadcast_mul(&weights.unsqueeze(3)?)?;
-            let pooled =
-                weigh_rows(&shares.flatten_from(2)?, &Tensor::ones(places, DType::F32, &self.device)?)?;
-            Ok(self.classes.forward(&pooled)?)
+            let features = to_f32(&self.neck.forward(&x)?.flatten(1, 2)?)?;
+            // Each head weighs the places by its own logit, and pools its own share of the channels.
+            let ones = self.one.broadcast_as((features.dim(0)?, 1, HEADS))?;
+            let pooled = attend(&ones, &self.attention.forward(&features)?, &features, HEADS)?;
+            Ok(self.classes.forward(&pooled.squeeze(1)?)?)
         })
     }
 }
@@ -148,8 +141,12 @@ impl OnCrops for EfficientNet {
     type Crop = Rect;
     type Found = Vec<f32>;
 
+    fn device(&self) -> &Device {
+        &self.device
+    }
+
     fn inputs(&self, picture: &Picture, crop: &Rect) -> Result<Vec<Tensor>> {
-        Ok(vec![picture.to_squashed_tensor(crop, SIDE, &PIXELS, &self.device)?])
+        Ok(vec![picture.squashed(crop, SIDE, &PIXELS)?])
     }
 
     fn outputs(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
@@ -157,6 +154,6 @@ impl OnCrops for EfficientNet {
     }
 
     fn decode(&self, _: &Picture, _: &Rect, outputs: &[Map]) -> Vec<f32> {
-        outputs[0].values.to_vec()
+        outputs[0].values.clone()
     }
 }

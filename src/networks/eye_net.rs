@@ -1,12 +1,12 @@
 //! This project's network for one eye: whether it is shut, whether it can be seen, and where it looks.
 
-use candle_core::{DType, Device, Tensor};
+use candle_core::{Device, Tensor};
 
 use super::crops::{Map, OnCrops};
 use super::{Direction, Landmarks};
 use crate::Result;
 use crate::frame::{Picture, Point, TiltedCrop, grey};
-use crate::kernels::{Activation, computing_on, concat_channels};
+use crate::kernels::{Activation, computing_on, concat_channels, to_f32};
 use crate::nn::{Conv, ConvSpec, Linear, Norm, Params};
 use crate::opaque::opaque_debug;
 
@@ -110,7 +110,7 @@ impl EyeNet {
     pub fn forward(&self, crops: &Tensor, cues: &Tensor) -> Result<Tensor> {
         computing_on(&self.device, || {
             let maps = Conv::forward_all(&self.convs, crops, None)?;
-            let features = self.features.forward(&maps.flatten_from(1)?.to_dtype(DType::F32)?)?;
+            let features = self.features.forward(&to_f32(&maps.flatten_from(1)?)?)?;
             let mixed = self.mix.forward(&concat_channels(&[features.clone(), cues.clone()])?)?;
             Ok(concat_channels(&[self.state.forward(&features)?, self.gaze.forward(&mixed)?])?)
         })
@@ -126,9 +126,11 @@ fn levels(picture: &Picture, crop: &TiltedCrop) -> Vec<f32> {
         ..*crop
     };
     let mut levels = vec![0.0; SIZE.0 * SIZE.1];
-    for (y, row) in picture.tilted(&fine).chunks(fine.size.0).enumerate() {
+    for (y, row) in
+        picture.tilted(&fine, ((samples * samples) as f32).recip()).chunks(fine.size.0).enumerate()
+    {
         for (level, cell) in levels[y / samples * SIZE.0..].iter_mut().zip(row.chunks(samples)) {
-            *level += cell.iter().copied().map(grey).sum::<f32>() / (samples * samples) as f32;
+            *level += cell.iter().copied().map(grey).sum::<f32>();
         }
     }
     levels
@@ -138,14 +140,18 @@ impl OnCrops for EyeNet {
     type Crop = EyeCrop;
     type Found = EyeReading;
 
+    fn device(&self) -> &Device {
+        &self.device
+    }
+
     fn inputs(&self, picture: &Picture, eye: &EyeCrop) -> Result<Vec<Tensor>> {
         let mut levels = levels(picture, &eye.crop);
         let mean = levels.iter().sum::<f32>() / levels.len() as f32;
         let variance = levels.iter().map(|level| (level - mean).powi(2)).sum::<f32>() / levels.len() as f32;
         levels.iter_mut().for_each(|level| *level = (*level - mean) / (variance.sqrt() + NOISE));
         Ok(vec![
-            Tensor::from_vec(levels, (1, SIZE.1, SIZE.0, 1), &self.device)?,
-            Tensor::from_slice(&eye.cues, (1, CUES), &self.device)?,
+            Tensor::from_vec(levels, (1, SIZE.1, SIZE.0, 1), &Device::Cpu)?,
+            Tensor::from_slice(&eye.cues, (1, CUES), &Device::Cpu)?,
         ])
     }
 
@@ -154,7 +160,7 @@ impl OnCrops for EyeNet {
     }
 
     fn decode(&self, _: &Picture, eye: &EyeCrop, outputs: &[Map]) -> EyeReading {
-        let (values, [across, down]) = (outputs[0].values, eye.crop.axes);
+        let (values, [across, down]) = (&outputs[0].values, eye.crop.axes);
         let flat = (across * (eye.cues[0] + values[2]) - down * (eye.cues[1] + values[3]))
             * eye.crop.scale().recip();
         let gaze = Direction::of([flat.x, -flat.y, (1.0 - flat.dot(flat)).max(0.0).sqrt()]);

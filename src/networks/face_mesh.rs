@@ -1,12 +1,12 @@
 //! MediaPipe's Face Mesh V2, with the 19 of its 478 landmarks that eyes and mouth are read by.
 
-use candle_core::{D, DType, Device, Tensor};
+use candle_core::{Device, Tensor};
 
 use super::crops::{Map, OnCrops};
 use super::detection::sigmoid;
 use crate::Result;
 use crate::frame::{Picture, Point, Rect, TiltedCrop};
-use crate::kernels::{Geometry, computing_on, concat_channels, max_pool};
+use crate::kernels::{Geometry, computing_on, max_pool, pad_channels, to_f32};
 use crate::nn::{Conv, ConvSpec, Params};
 use crate::opaque::opaque_debug;
 
@@ -48,11 +48,10 @@ impl Bottleneck {
     }
 
     fn forward(&self, x: &Tensor) -> candle_core::Result<Tensor> {
-        let mut shortcut = if self.halving.is_some() { max_pool(x, Geometry::tiles(2))? } else { x.clone() };
-        if let Some(gained @ 1..) = self.halving {
-            let zeros = shortcut.narrow(D::Minus1, 0, gained)?.zeros_like()?;
-            shortcut = concat_channels(&[shortcut, zeros])?;
-        }
+        let shortcut = match self.halving {
+            Some(gained) => pad_channels(&max_pool(x, Geometry::tiles(2))?, gained)?,
+            None => x.clone(),
+        };
         Conv::forward_all(&self.units, x, Some(&shortcut))
     }
 }
@@ -72,8 +71,8 @@ impl FaceMesh {
                 inputs = outputs;
             }
         }
-        let mut stem = ConvSpec::square(3, STAGES[0], 3, 2);
-        stem.geometry.padding = [0; 3];
+        let stem =
+            ConvSpec { geometry: Geometry::halving_as_tensorflow(3), ..ConvSpec::square(3, STAGES[0], 3, 2) };
         let head =
             ConvSpec { geometry: Geometry::tiles(2), ..ConvSpec::square(inputs, 3 * LANDMARKS + 1, 1, 1) };
         Ok(Self {
@@ -88,10 +87,8 @@ impl FaceMesh {
     /// and then the logit of there being a face.
     pub fn forward(&self, input: &Tensor) -> Result<Tensor> {
         computing_on(&self.device, || {
-            // TensorFlow pads only after.
-            let x = self.stem.forward(&input.pad_with_zeros(1, 0, 1)?.pad_with_zeros(2, 0, 1)?)?;
-            let x = self.blocks.iter().try_fold(x, |x, block| block.forward(&x))?;
-            Ok(self.head.forward(&x)?.flatten_from(1)?.to_dtype(DType::F32)?)
+            let x = self.blocks.iter().try_fold(self.stem.forward(input)?, |x, block| block.forward(&x))?;
+            Ok(to_f32(&self.head.forward(&x)?.flatten_from(1)?)?)
         })
     }
 
@@ -106,10 +103,16 @@ impl OnCrops for FaceMesh {
     type Crop = TiltedCrop;
     type Found = Landmarks;
 
+    fn device(&self) -> &Device {
+        &self.device
+    }
+
     fn inputs(&self, picture: &Picture, crop: &TiltedCrop) -> Result<Vec<Tensor>> {
-        let mut values = picture.tilted(crop).into_flattened();
-        values.iter_mut().for_each(|value| *value *= 1.0 / 255.0);
-        Ok(vec![Tensor::from_vec(values, (1, SIDE, SIDE, 3), &self.device)?])
+        Ok(vec![Tensor::from_vec(
+            picture.tilted(crop, 1.0 / 255.0).into_flattened(),
+            (1, SIDE, SIDE, 3),
+            &Device::Cpu,
+        )?])
     }
 
     fn outputs(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
@@ -117,7 +120,7 @@ impl OnCrops for FaceMesh {
     }
 
     fn decode(&self, _: &Picture, crop: &TiltedCrop, outputs: &[Map]) -> Landmarks {
-        let values = outputs[0].values;
+        let values = &outputs[0].values;
         let is_finite = values.iter().all(|value| value.is_finite());
         Landmarks {
             points: std::array::from_fn(|at| {

@@ -1,11 +1,11 @@
 //! SigLIP's vision tower (Zhai et al., 2023), under the tensor names of `transformers`.
 
-use candle_core::{DType, Device, Tensor};
+use candle_core::{Device, Tensor};
 
 use super::crops::{Map, OnCrops};
 use crate::Result;
 use crate::frame::{Normalisation, Picture, Rect};
-use crate::kernels::{Activation, Geometry, add, attend, computing_on, layer_norm_with};
+use crate::kernels::{Activation, Geometry, add, attend, computing_on, layer_norm_with, to_f32};
 use crate::nn::{Conv, ConvSpec, ConvWeights, Init, Params};
 use crate::opaque::opaque_debug;
 
@@ -73,7 +73,7 @@ fn packed(linear: Affine, activation: Activation, params: &Params) -> Result<Con
 }
 
 fn normalised(x: &Tensor) -> candle_core::Result<Tensor> {
-    layer_norm_with(&x.to_dtype(DType::F32)?, EPSILON)
+    layer_norm_with(&to_f32(x)?, EPSILON)
 }
 
 /// A norm, two linear layers and a residual.
@@ -153,10 +153,6 @@ impl SigLip {
         })
     }
 
-    fn device(&self) -> &Device {
-        self.positions.device()
-    }
-
     /// From RGB between -1 and 1, `(N, side, side, 3)`, to embeddings, `(N, width)`.
     pub fn forward(&self, pictures: &Tensor) -> Result<Tensor> {
         computing_on(self.device(), || {
@@ -167,7 +163,7 @@ impl SigLip {
             let ([key, value, output], tokens) = (&self.pooling, normalised(&x)?);
             let probes = self.probe.repeat((count, 1, 1))?;
             let pooled = attend(&probes, &key.forward(&tokens)?, &value.forward(&tokens)?, heads)?;
-            Ok(self.last.forward(&output.forward(&pooled)?)?.squeeze(1)?.to_dtype(DType::F32)?)
+            Ok(to_f32(&self.last.forward(&output.forward(&pooled)?)?.squeeze(1)?)?)
         })
     }
 
@@ -188,8 +184,12 @@ impl OnCrops for SigLip {
     type Crop = Rect;
     type Found = Vec<f32>;
 
+    fn device(&self) -> &Device {
+        self.positions.device()
+    }
+
     fn inputs(&self, picture: &Picture, crop: &Rect) -> Result<Vec<Tensor>> {
-        Ok(vec![picture.to_squashed_tensor(crop, self.config.side, &PIXELS, self.device())?])
+        Ok(vec![picture.squashed(crop, self.config.side, &PIXELS)?])
     }
 
     fn outputs(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
@@ -197,6 +197,6 @@ impl OnCrops for SigLip {
     }
 
     fn decode(&self, _: &Picture, _: &Rect, outputs: &[Map]) -> Vec<f32> {
-        unit(outputs[0].values)
+        unit(&outputs[0].values)
     }
 }

@@ -146,8 +146,12 @@ impl OnCrops for Tddfa {
     type Crop = Rect;
     type Found = HeadAngles;
 
+    fn device(&self) -> &Device {
+        &self.device
+    }
+
     fn inputs(&self, picture: &Picture, crop: &Rect) -> Result<Vec<Tensor>> {
-        Ok(vec![picture.to_tensor(&Placement::stretched(*crop, (SIDE, SIDE)), &PIXELS, &self.device)?])
+        Ok(vec![picture.resampled(&Placement::stretched(*crop, (SIDE, SIDE)), &PIXELS)?])
     }
 
     fn outputs(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use candle_core::{DType, Device, Tensor};
+use candle_core::{Device, Tensor};
 
 use super::crops::{Map, OnCrops};
 use super::detection::{Detection, Keypoint, sigmoid, suppress};
@@ -10,12 +10,14 @@ use crate::Result;
 use crate::checkpoint::Checkpoint;
 use crate::error::in_file;
 use crate::frame::{Normalisation, Picture, Placement, Point, Rect};
-use crate::kernels::{Activation, Geometry, add, computing_on, max_pool};
-use crate::nn::{Conv, ConvSpec, Loader, Norm, Params, upsample};
+use crate::kernels::{Activation, Geometry, add, computing_on, max_pool, to_f32};
+use crate::nn::{Conv, ConvSpec, ConvWeights, Loader, Norm, Params, upsample};
 use crate::opaque::opaque_debug;
 
 const STRIDES: [usize; 3] = [8, 16, 32];
 const WIDTH: usize = 64;
+/// The name and channels of each of a level's heads, in the order of [`YuNetMaps`].
+const HEADS: [(&str, usize); 4] = [("cls", 1), ("obj", 1), ("bbox", 4), ("kps", 10)];
 const PIXELS: Normalisation = Normalisation { bgr: true, mean: [0.0; 3], deviation: [1.0; 3], fill: 0 };
 /// Larger pictures are scaled down to this: it was trained on faces of up to about 300 pixels.
 const MAX_SIDE: usize = 640;
@@ -60,12 +62,35 @@ pub struct YuNetMaps {
 struct Unit([Conv; 2]);
 
 impl Unit {
-    fn load(params: &Params, inputs: usize, outputs: usize, activated: bool) -> Result<Self> {
-        let activation = if activated { Activation::Relu } else { Activation::Identity };
-        let norm = activated.then(|| Norm(params.at("bn"), 1e-5));
+    fn load(params: &Params, inputs: usize, outputs: usize) -> Result<Self> {
+        let norm = Some(Norm(params.at("bn"), 1e-5));
         Ok(Self([
             Conv::load(ConvSpec::square(inputs, outputs, 1, 1), &params.at("conv1"), None)?,
-            Conv::load(ConvSpec::depthwise(outputs, 1).then(activation), &params.at("conv2"), norm)?,
+            Conv::load(ConvSpec::depthwise(outputs, 1).then(Activation::Relu), &params.at("conv2"), norm)?,
+        ]))
+    }
+
+    /// A level's [`HEADS`] as one unit, which fills a vector where each alone would not.
+    fn of_heads(params: &Params, level: usize) -> Result<Self> {
+        let joined = |name: &str, spec: fn(usize) -> ConvSpec| {
+            let own = |head| params.at(format!("bbox_head.multi_level_{head}.{level}.{name}"));
+            let parts =
+                HEADS.iter().map(|&(head, outputs)| ConvWeights::load(&spec(outputs), &own(head), None));
+            let parts: Option<Vec<_>> = parts.collect::<Result<Vec<_>>>()?.into_iter().collect();
+            let weights = parts.map(|parts| -> Result<_> {
+                let (weights, biases): (Vec<_>, Vec<_>) =
+                    parts.into_iter().map(|part| (part.weight, part.bias)).unzip();
+                Ok(ConvWeights { weight: Tensor::cat(&weights, 0)?, bias: Tensor::cat(&biases, 0)? })
+            });
+            Conv::frozen(
+                spec(HEADS.iter().map(|head| head.1).sum()),
+                weights.transpose()?,
+                params.precision(),
+            )
+        };
+        Ok(Self([
+            joined("conv1", |outputs| ConvSpec::square(WIDTH, outputs, 1, 1))?,
+            joined("conv2", |outputs| ConvSpec::depthwise(outputs, 1))?,
         ]))
     }
 
@@ -76,10 +101,7 @@ impl Unit {
 
 struct Level {
     lateral: Unit,
-    class: Unit,
-    object: Unit,
-    rect: Unit,
-    landmarks: Unit,
+    heads: Unit,
 }
 
 impl YuNet {
@@ -99,25 +121,19 @@ impl YuNet {
         let stages =
             [(16, 32), (32, WIDTH), (WIDTH, WIDTH), (WIDTH, WIDTH), (WIDTH, WIDTH)].into_iter().zip(1..);
         let stages = stages.map(|((inputs, outputs), index)| {
-            let Unit(first) = Unit::load(&stage(index).at("conv1"), inputs, inputs, true)?;
-            let Unit(second) = Unit::load(&stage(index).at("conv2"), inputs, outputs, true)?;
+            let Unit(first) = Unit::load(&stage(index).at("conv1"), inputs, inputs)?;
+            let Unit(second) = Unit::load(&stage(index).at("conv2"), inputs, outputs)?;
             Ok(first.into_iter().chain(second).collect())
         });
         let levels = (0..STRIDES.len()).map(|level| {
-            let head = |name: &str, outputs| {
-                Unit::load(&params.at(format!("bbox_head.multi_level_{name}.{level}")), WIDTH, outputs, false)
-            };
             Ok(Level {
-                lateral: Unit::load(&params.at("neck.lateral_convs").at(level), WIDTH, WIDTH, true)?,
-                class: head("cls", 1)?,
-                object: head("obj", 1)?,
-                rect: head("bbox", 4)?,
-                landmarks: head("kps", 10)?,
+                lateral: Unit::load(&params.at("neck.lateral_convs").at(level), WIDTH, WIDTH)?,
+                heads: Unit::of_heads(params, level)?,
             })
         });
         let stem = ConvSpec::square(3, 16, 3, 2).then(Activation::Relu);
         let stem = Conv::load(stem, &stage(0).at("conv1"), Some(Norm(stage(0).at("bn1"), 1e-5)))?;
-        let Unit([pointwise, depthwise]) = Unit::load(&stage(0).at("conv2"), 16, 16, true)?;
+        let Unit([pointwise, depthwise]) = Unit::load(&stage(0).at("conv2"), 16, 16)?;
         Ok(Self {
             stem: [stem, pointwise, depthwise],
             stages: stages.collect::<Result<_>>()?,
@@ -129,6 +145,16 @@ impl YuNet {
     /// From BGR pixels of 0 to 255, `(N, H, W, 3)` with sides that are multiples of 32, to the maps
     /// at strides 8, 16 and 32.
     pub fn forward(&self, input: &Tensor) -> Result<Vec<YuNetMaps>> {
+        let apart = |joined: Tensor| {
+            let start = |head: usize| HEADS[..head].iter().map(|head| head.1).sum();
+            let [class, object, rect, landmarks] =
+                [0, 1, 2, 3].map(|head| joined.narrow(3, start(head), HEADS[head].1)?.contiguous());
+            Ok(YuNetMaps { class: class?, object: object?, rect: rect?, landmarks: landmarks? })
+        };
+        self.joined_maps(input)?.into_iter().map(apart).collect()
+    }
+
+    fn joined_maps(&self, input: &Tensor) -> Result<Vec<Tensor>> {
         computing_on(&self.device, || {
             let mut x = Conv::forward_all(&self.stem, input, None)?;
             let mut features = Vec::new();
@@ -145,13 +171,7 @@ impl YuNet {
                 let merged =
                     coarser.map_or(Ok(feature.clone()), |coarser| add(&upsample(&coarser)?, &feature))?;
                 let x = level.lateral.forward(&merged)?;
-                let map = |unit: &Unit| Ok::<_, crate::Error>(unit.forward(&x)?.to_dtype(DType::F32)?);
-                maps.push(YuNetMaps {
-                    class: map(&level.class)?,
-                    object: map(&level.object)?,
-                    rect: map(&level.rect)?,
-                    landmarks: map(&level.landmarks)?,
-                });
+                maps.push(to_f32(&level.heads.forward(&x)?)?);
                 coarser = Some(x);
             }
             maps.reverse();
@@ -189,42 +209,38 @@ impl OnCrops for YuNet {
     type Crop = Placement;
     type Found = Vec<Detection>;
 
+    fn device(&self) -> &Device {
+        &self.device
+    }
+
     fn inputs(&self, picture: &Picture, crop: &Placement) -> Result<Vec<Tensor>> {
-        Ok(vec![picture.to_tensor(crop, &PIXELS, &self.device)?])
+        Ok(vec![picture.resampled(crop, &PIXELS)?])
     }
 
     fn outputs(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
-        let maps = self.forward(&inputs[0])?.into_iter();
-        Ok(maps.flat_map(|maps| [maps.class, maps.object, maps.rect, maps.landmarks]).collect())
+        self.joined_maps(&inputs[0])
     }
 
     fn decode(&self, _: &Picture, crop: &Placement, outputs: &[Map]) -> Vec<Detection> {
         let mut faces = Vec::new();
-        for (maps, stride) in outputs.as_chunks::<4>().0.iter().zip(STRIDES) {
-            decode(maps.each_ref().map(|map| map.values), crop.size.0 / stride, stride as f32, &mut faces);
-        }
+        outputs.iter().zip(STRIDES).for_each(|(map, stride)| decode(map, stride as f32, &mut faces));
         suppress(faces, MAX_OVERLAP).into_iter().map(|face| face.placed(crop)).collect()
     }
 }
 
-fn decode(
-    [classes, objects, rects, landmarks]: [&[f32]; 4],
-    columns: usize,
-    stride: f32,
-    faces: &mut Vec<Detection>,
-) {
-    for (cell, (&class, &object)) in classes.iter().zip(objects).enumerate() {
+fn decode(map: &Map, stride: f32, faces: &mut Vec<Detection>) {
+    for (middle, values) in map.cells() {
+        let (class, object, rect, landmarks) = (values[0], values[1], &values[2..6], &values[6..]);
         // OpenCV's score. The authors' plain product loses four in ten drivers in profile.
         let score = (sigmoid(class) * sigmoid(object)).sqrt();
         if score > MIN_SCORE {
-            let corner = Point::new((cell % columns) as f32, (cell / columns) as f32);
+            let corner = middle - Point::new(0.5, 0.5);
             let point = |offset: &[f32]| (corner + Point::new(offset[0], offset[1])) * stride;
-            let rect = &rects[4 * cell..][..4];
             faces.push(Detection {
                 rect: Rect::around(point(rect), rect[2].exp() * stride, rect[3].exp() * stride),
                 class: 0,
                 score,
-                keypoints: landmarks[10 * cell..][..10]
+                keypoints: landmarks
                     .chunks(2)
                     .map(|offset| Keypoint { point: point(offset), score })
                     .collect(),

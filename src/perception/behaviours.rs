@@ -1,6 +1,7 @@
 //! What the driver is busy with: a phone, a drink, food or a cigarette.
 
-use super::scene::{Memory, Scene, ask};
+use super::round::Round;
+use super::scene::{Memory, Scene, is_turn};
 use super::{Behaviour, ObjectKind, Observation, Presence};
 use crate::camera::Tick;
 use crate::config::Behaviours;
@@ -20,6 +21,8 @@ const CLASSES: [(Behaviour, &str); 4] = [
     (Behaviour::Eating, "eat"),
     (Behaviour::Smoking, "smoke"),
 ];
+/// Classifiers look in the ticks that the front and shoulder cameras leave their bodies out of.
+const PHASE: usize = 1;
 const AT_EAR: &str = "phone_ear";
 const OBJECTS: [(Behaviour, ObjectKind); 2] =
     [(Behaviour::Phone, ObjectKind::Phone), (Behaviour::Drinking, ObjectKind::Drink)];
@@ -60,7 +63,8 @@ pub(super) fn best_due(
     period: fn(&Behaviours) -> f32,
 ) -> Option<View> {
     let last = scenes.iter().filter_map(|scene| last(scene.memory)).max();
-    let due = scenes.iter().filter(|scene| scene.is_due(last, period(&scene.config.behaviours)));
+    let due =
+        scenes.iter().filter(|scene| is_turn(scene.tick, last, period(&scene.config.behaviours), PHASE));
     let merits = due
         .filter(|scene| scene.seen.driver == Presence::Present)
         .map(|scene| (merit(scene.view, &scene.seen), scene.view));
@@ -78,12 +82,34 @@ pub(crate) fn looked_for(model: &Model) -> Vec<Behaviour> {
     found.into_iter().chain(model.has(Role::Landmarks).then_some(Behaviour::Yawning)).collect()
 }
 
-/// Food and drink are often taken for each other, so the likelier has the evidence for both.
-fn twin(class: &str) -> Option<&'static str> {
-    match class {
-        "drink" => Some("eat"),
-        "eat" => Some("drink"),
-        _ => None,
+/// How the names of some classes start that are evidence for one behaviour.
+struct Evidence {
+    /// All of its own.
+    family: &'static str,
+    /// Those of them that count.
+    counted: &'static str,
+    /// Food and drink are often taken for each other, so the likelier has the evidence for both.
+    twin: Option<&'static str>,
+}
+
+impl Evidence {
+    fn for_family(family: &'static str) -> Self {
+        let twin = [("drink", "eat"), ("eat", "drink")].into_iter().find(|(own, _)| *own == family);
+        Self { family, counted: family, twin: twin.map(|(_, twin)| twin) }
+    }
+
+    /// Against all other classes.
+    fn log_odds(&self, classes: &[String], logits: &[f32]) -> f32 {
+        let [mut own, mut shared, mut rest] = [0.0; 3];
+        for (class, odds) in classes.iter().zip(logits.iter().map(|logit| logit.exp())) {
+            match class {
+                _ if class.starts_with(self.counted) => own += odds,
+                _ if class.starts_with(self.family) => {}
+                _ if Some(&**class) == self.twin => shared += odds,
+                _ => rest += odds,
+            }
+        }
+        f32::ln(if own >= shared { (own + shared) / rest } else { own / (rest + shared) })
     }
 }
 
@@ -94,56 +120,51 @@ fn has_hand_at_mouth(scene: &Scene) -> bool {
     })
 }
 
-pub(super) fn classify(model: &Model, scenes: &mut [Scene]) -> Result<()> {
+pub(super) fn classify<'a>(round: &mut Round<'a>, scenes: &mut [Scene<'a>]) -> Result<()> {
+    let model = round.model;
     let record = model.bundle().network(Role::Behaviours);
     let (Some(network), Some((Architecture::EfficientNet(classes), thresholds))) = (
         model.network::<EfficientNet>(Role::Behaviours),
         record.map(|record| (&record.architecture, &record.thresholds)),
     ) else {
-        scenes.iter_mut().for_each(by_objects);
         return Ok(());
     };
     let best = best_due(scenes, |memory| memory.classified, |settings| settings.look_every_s);
     let wanted = |scene: &Scene| crop(scene, CLOSE).filter(|_| best == Some(scene.view));
-    ask(network, scenes, wanted, |scene, found| {
+    // SigLIP is the better judge of all but a phone.
+    let looked_for = CLASSES
+        .into_iter()
+        .filter(|(behaviour, _)| *behaviour == Behaviour::Phone || model.siglip().is_none());
+    let looked_for: Vec<_> = looked_for.filter(|(_, family)| thresholds.contains_key(*family)).collect();
+    round.ask(network, scenes, wanted, move |scene, found| {
         scene.memory.classified = Some(scene.tick);
-        for (behaviour, name) in CLASSES {
-            // SigLIP is the better judge of all but a phone.
-            let is_wanted = behaviour == Behaviour::Phone || model.siglip().is_none();
-            let Some(threshold) = thresholds.get(name).filter(|_| is_wanted) else { continue };
-            let odds = |is_counted: &dyn Fn(&str) -> bool| -> f32 {
-                let counted = classes.iter().zip(&found[0]).filter(|(class, _)| is_counted(class));
-                counted.map(|(_, logit)| logit.exp()).sum()
-            };
+        for &(behaviour, family) in &looked_for {
+            let mut evidence = Evidence::for_family(family);
             // With no face to crop to, a phone in a mount is in view too. So only one at the ear counts.
-            let at_ear =
-                thresholds.get(AT_EAR).filter(|_| behaviour == Behaviour::Phone && scene.seen.face.is_none());
-            let (own, threshold) = at_ear.map_or((name, threshold), |threshold| (AT_EAR, threshold));
-            let [own, shared] = [Some(own), twin(name)]
-                .map(|start| odds(&|class| start.is_some_and(|it| class.starts_with(it))));
-            let rest = odds(&|class| !class.starts_with(name) && Some(class) != twin(name));
-            let score = sigmoid(
-                (if own >= shared { (own + shared) / rest } else { own / (rest + shared) }).ln() - threshold,
-            );
+            if behaviour == Behaviour::Phone && scene.seen.face.is_none() && thresholds.contains_key(AT_EAR) {
+                evidence.counted = AT_EAR;
+            }
+            let score = sigmoid(evidence.log_odds(classes, &found[0]) - thresholds[evidence.counted]);
             let is_possible = behaviour == Behaviour::Phone || has_hand_at_mouth(scene);
             scene
                 .seen
                 .behaviours
                 .extend(score.is_finite().then_some((behaviour, if is_possible { score } else { 0.0 })));
         }
-    })
+    });
+    Ok(())
 }
 
 /// With no classifier, a phone or a drink that a detector finds in a hand is in use.
-fn by_objects(scene: &mut Scene) {
-    for (behaviour, kind) in OBJECTS {
-        let best = scene
-            .seen
-            .held()
-            .filter(|object| object.kind == kind)
-            .map(|object| object.score)
-            .reduce(f32::max);
-        let score = best.map_or(0.0, |score| 0.5 + score / 2.0);
-        scene.seen.behaviours.extend(scene.seen.searched.then_some((behaviour, score)));
+pub(super) fn by_objects(round: &mut Round, scenes: &mut [Scene]) -> Result<()> {
+    for Scene { seen, .. } in
+        scenes.iter_mut().filter(|scene| scene.seen.searched && !round.model.has(Role::Behaviours))
+    {
+        for (behaviour, kind) in OBJECTS {
+            let best =
+                seen.held().filter(|object| object.kind == kind).map(|object| object.score).reduce(f32::max);
+            seen.behaviours.insert(behaviour, best.map_or(0.0, |score| 0.5 + score / 2.0));
+        }
     }
+    Ok(())
 }

@@ -3,12 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::occupants::Occupant;
-use super::scene::{Scene, ask};
+use super::round::Round;
+use super::scene::Scene;
 use super::{Pose, Presence};
 use crate::frame::Rect;
 use crate::model::Role;
 use crate::networks::{Detection, Detector, Label, Scope};
-use crate::{Model, Result, Side, View};
+use crate::{Result, Side, View};
 
 /// Distances here are in head sizes, about 20 cm.
 const HAND_SIZE: f32 = 0.6;
@@ -34,32 +35,41 @@ fn may_show_hands(scene: &Scene) -> bool {
     scene.driver.is_some() || (scene.view == View::Shoulder && scene.others.is_empty())
 }
 
-pub(super) fn find(model: &Model, scenes: &mut [Scene]) -> Result<()> {
-    let [for_hands, for_wheel] = [Role::Hands, Role::Wheel].map(|role| model.network::<Detector>(role));
-    for scene in scenes.iter_mut().filter(|scene| scene.is_body_due) {
-        (scene.memory.body.hands, scene.memory.body.wheel) = (Vec::new(), None);
-    }
-    let is_wanted = |scene: &Scene| scene.is_body_due && may_show_hands(scene);
+/// It looks before the driver is found, so that it need not wait for that.
+pub(super) fn detect<'a>(round: &mut Round<'a>, scenes: &mut [Scene<'a>]) -> Result<()> {
+    let [for_hands, for_wheel] = [Role::Hands, Role::Wheel].map(|role| round.model.network::<Detector>(role));
+    let [least] = for_wheel.map_or(Ok([1.0]), |_| round.model.thresholds(Role::Wheel, ["wheel"]))?;
+    let best_wheel = move |network: &Detector, found: &[Detection]| {
+        found
+            .iter()
+            .find(|found| network.label(found) == Label::Wheel && found.score > least)
+            .map(|wheel| wheel.rect)
+    };
+    let is_one = for_hands.zip(for_wheel).is_some_and(|(hands, wheel)| std::ptr::eq(hands, wheel));
     if let Some(network) = for_hands {
-        let whole = |scene: &Scene| is_wanted(scene).then_some(Scope::Whole);
-        ask(network, scenes, whole, |scene, own| scene.memory.body.hands = own.concat())?;
+        round.ask(
+            network,
+            scenes,
+            |scene| scene.is_body_due.then_some(Scope::Whole),
+            move |scene, found| {
+                let body = &mut scene.memory.body;
+                body.hands = found.concat();
+                body.wheel = if is_one { best_wheel(network, &body.hands) } else { body.wheel };
+            },
+        );
     }
-    if let Some(network) = for_wheel {
-        let [least] = model.thresholds(Role::Wheel, ["wheel"])?;
-        let best = |found: &[Detection]| {
-            let wheel =
-                found.iter().find(|found| network.label(found) == Label::Wheel && found.score > least);
-            wheel.map(|wheel| wheel.rect)
-        };
-        if for_hands.is_some_and(|for_hands| std::ptr::eq(for_hands, network)) {
-            scenes.iter_mut().for_each(|scene| scene.memory.body.wheel = best(&scene.memory.body.hands));
-        } else {
-            let whole =
-                |scene: &Scene| (is_wanted(scene) && scene.seen.wheel.is_none()).then_some(Scope::Whole);
-            ask(network, scenes, whole, |scene, own| scene.memory.body.wheel = best(&own.concat()))?;
-        }
+    if let Some(network) = for_wheel.filter(|_| !is_one) {
+        let whole = |scene: &Scene| (scene.is_body_due && scene.seen.wheel.is_none()).then_some(Scope::Whole);
+        round.ask(network, scenes, whole, move |scene, found| {
+            scene.memory.body.wheel = best_wheel(network, &found.concat())
+        });
     }
+    Ok(())
+}
 
+/// Which of the hands that were last detected are the driver's.
+pub(super) fn assign(round: &mut Round, scenes: &mut [Scene]) -> Result<()> {
+    let (model, for_hands) = (round.model, round.model.network::<Detector>(Role::Hands));
     let [at_wheel, loose] =
         for_hands.map_or(Ok([1.0; 2]), |_| model.thresholds(Role::Hands, ["hand", "loose_hand"]))?;
     for scene in scenes.iter_mut().filter(|scene| may_show_hands(scene)) {

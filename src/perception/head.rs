@@ -1,16 +1,16 @@
 //! The angles of the driver's head.
 
-use super::scene::{Scene, ask};
+use super::round::Round;
+use super::scene::Scene;
+use crate::Result;
 use crate::model::Role;
 use crate::networks::Tddfa;
-use crate::{Model, Result};
 
-pub(super) fn estimate(model: &Model, scenes: &mut [Scene]) -> Result<()> {
-    let Some(network) = model.network::<Tddfa>(Role::Head) else { return Ok(()) };
-    ask(
-        network,
-        scenes,
-        |scene| scene.seen.face.as_ref().map(Tddfa::around),
-        |scene, found| scene.seen.head = found.into_iter().find(|angles| angles.is_finite()),
-    )
+pub(super) fn estimate<'a>(round: &mut Round<'a>, scenes: &mut [Scene<'a>]) -> Result<()> {
+    let Some(network) = round.model.network::<Tddfa>(Role::Head) else { return Ok(()) };
+    let crop = |scene: &Scene| scene.seen.face.as_ref().map(Tddfa::around);
+    round.ask(network, scenes, crop, |scene, found| {
+        scene.seen.head = found.into_iter().find(|it| it.is_finite())
+    });
+    Ok(())
 }

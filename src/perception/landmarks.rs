@@ -1,12 +1,13 @@
 //! The landmarks of the driver's face, followed from frame to frame, and the mouth that they show.
 
 use super::Presence;
-use super::scene::{Scene, ask};
+use super::round::Round;
+use super::scene::Scene;
 use crate::camera::Tick;
 use crate::frame::{Point, Rect};
 use crate::model::Role;
 use crate::networks::{Detection, FaceMesh, HeadAngles, Landmarks};
-use crate::{Model, Result, View};
+use crate::{Result, View};
 
 /// Landmarks whose middle or size is off by this share of a face's size have slipped from it.
 const MAX_SLIP: f32 = 0.35;
@@ -14,22 +15,17 @@ const MAX_SLIP: f32 = 0.35;
 /// The driver's face in the last frame.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct FollowedFace {
-    tick: Tick,
-    landmarks: Landmarks,
+    pub tick: Tick,
+    /// Only one camera has them.
+    pub landmarks: Option<Landmarks>,
     /// The detector's box, which moves with the landmarks until it looks again.
-    rect: Rect,
+    pub rect: Rect,
 }
 
-impl FollowedFace {
-    fn moved_with(&self, landmarks: &Landmarks) -> Rect {
-        let ((before, size_before), (now, size)) = (self.landmarks.extent(), landmarks.extent());
-        let growth = size / size_before;
-        Rect::around(
-            now + (self.rect.centre() - before) * growth,
-            self.rect.width() * growth,
-            self.rect.height() * growth,
-        )
-    }
+fn moved_with(rect: Rect, before: &Landmarks, now: &Landmarks) -> Rect {
+    let ((from, size_before), (to, size)) = (before.extent(), now.extent());
+    let growth = size / size_before;
+    Rect::around(to + (rect.centre() - from) * growth, rect.width() * growth, rect.height() * growth)
 }
 
 fn is_on(landmarks: &Landmarks, face: &Rect) -> bool {
@@ -38,67 +34,71 @@ fn is_on(landmarks: &Landmarks, face: &Rect) -> bool {
 }
 
 /// Looks where the face was. If it is still there, the detector need not look for it.
-pub(super) fn follow(model: &Model, scenes: &mut [Scene]) -> Result<()> {
+pub(super) fn follow<'a>(round: &mut Round<'a>, scenes: &mut [Scene<'a>]) -> Result<()> {
+    let model = round.model;
     let Some(network) = model.network::<FaceMesh>(Role::Landmarks) else { return Ok(()) };
     let [presence] = model.thresholds(Role::Landmarks, ["presence"])?;
-    let where_it_was = |scene: &Scene| {
-        let face =
-            scene.memory.face.filter(|face| !scene.is_due(Some(face.tick), scene.config.cameras.hold_s));
-        face.map(|face| face.landmarks.next_crop())
-    };
-    ask(network, scenes, where_it_was, |scene, found| {
-        let Some((before, now)) =
-            scene.memory.face.zip(found.first().filter(|found| found.presence > presence))
-        else {
-            return;
-        };
-        scene.landmarks = Some(*now);
-        scene.is_searched = !is_on(now, &before.rect)
-            || scene.memory.seat.is_unsettled()
-            || scene.is_due(scene.memory.searched, scene.config.cameras.search_every_s);
-        scene.faces =
-            vec![Detection { rect: before.moved_with(now), class: 0, score: 1.0, keypoints: Vec::new() }];
-    })
+    let where_it_was = |scene: &Scene| Some(scene.followed_face()?.landmarks?.next_crop());
+    round.ask(network, scenes, where_it_was, move |scene, found| {
+        scene.landmarks = found.into_iter().find(|found| found.presence > presence);
+        if let (Some(FollowedFace { landmarks: Some(before), rect, .. }), Some(now)) =
+            (scene.memory.face, &scene.landmarks)
+            && is_on(now, &rect)
+        {
+            scene.faces = vec![Detection {
+                rect: moved_with(rect, &before, now),
+                class: 0,
+                score: 1.0,
+                keypoints: Vec::new(),
+            }];
+        }
+    });
+    Ok(())
 }
 
 /// Finds the landmarks of a driver's face that was not followed, and remembers the face for the next frame.
-pub(super) fn find(model: &Model, scenes: &mut [Scene]) -> Result<()> {
+pub(super) fn find<'a>(round: &mut Round<'a>, scenes: &mut [Scene<'a>]) -> Result<()> {
+    let model = round.model;
     let Some(network) = model.network::<FaceMesh>(Role::Landmarks) else { return Ok(()) };
     let [presence, max_degrees] = model.thresholds(Role::Landmarks, ["presence", "face_degrees"])?;
     let turn = |scene: &Scene| scene.seen.head.map_or(0.0, |head| head.degrees_from(HeadAngles::default()));
+    let faces_camera = |scene: &Scene| scene.seen.face.is_some() && turn(scene) <= max_degrees;
     // One camera's eyes are enough. It is the front one whenever that can see them.
-    let faces_camera = |scene: &&Scene| scene.seen.face.is_some() && turn(scene) <= max_degrees;
-    let chosen = scenes.iter().find(faces_camera).map(|scene| scene.view);
-    for scene in scenes.iter_mut() {
-        let face = scene.seen.face.filter(|_| Some(scene.view) == chosen);
-        scene.landmarks.take_if(|landmarks| face.is_none_or(|face| !is_on(landmarks, &face)));
-    }
-
-    let mut first_look = None;
-    let at_face = |scene: &Scene| {
-        let face = scene.seen.face.filter(|_| Some(scene.view) == chosen && scene.landmarks.is_none())?;
-        let [x, y, _] = scene.seen.head.unwrap_or_default().axes()[0];
-        Some(FaceMesh::crop(face.centre(), face.size(), Point::new(x, -y) * x.hypot(y).recip()))
-    };
-    ask(network, scenes, at_face, |scene, found| {
-        first_look = found.first().map(|&found| (scene.view, found))
-    })?;
-    let closer = |scene: &Scene| {
-        first_look.filter(|(view, _)| *view == scene.view).map(|(_, found)| found.next_crop())
-    };
-    ask(network, scenes, closer, |scene, found| {
-        let fits = |found: &Landmarks| {
-            found.presence > presence && scene.seen.face.is_some_and(|face| is_on(found, &face))
-        };
-        scene.landmarks = found.into_iter().find(fits);
-    })?;
-
+    let mut is_found = false;
     for scene in scenes {
+        let face = scene.seen.face.filter(|_| !is_found && faces_camera(scene));
+        let fits =
+            |found: &Landmarks| found.presence > presence && face.is_some_and(|face| is_on(found, &face));
+        scene.landmarks.take_if(|landmarks| !fits(landmarks));
+        if let Some(face) = face.filter(|_| scene.landmarks.is_none()) {
+            look_twice(round, network, scene, face)?;
+            scene.landmarks.take_if(|landmarks| !fits(landmarks));
+        }
+        is_found |= scene.landmarks.is_some();
+
         let is_followed = scene.seen.driver == Presence::Present && scene.view != View::Shoulder;
-        let face = scene.landmarks.zip(scene.seen.face).filter(|_| is_followed);
-        scene.memory.face = face.map(|(landmarks, rect)| FollowedFace { tick: scene.tick, landmarks, rect });
+        let followed = |rect| FollowedFace { tick: scene.tick, landmarks: scene.landmarks, rect };
+        scene.memory.face = scene.seen.face.filter(|_| is_followed).map(followed);
         scene.seen.mouth_opening =
             scene.landmarks.map(|found| found.mouth_opening()).filter(|gap| gap.is_finite());
+    }
+    Ok(())
+}
+
+/// First in the face's box, and then where that look puts the face.
+fn look_twice<'a>(
+    round: &mut Round<'a>,
+    network: &'a FaceMesh,
+    scene: &mut Scene<'a>,
+    face: Rect,
+) -> Result<()> {
+    let [x, y, _] = scene.seen.head.unwrap_or_default().axes()[0];
+    let in_box = FaceMesh::crop(face.centre(), face.size(), Point::new(x, -y) * x.hypot(y).recip());
+    let crop = |scene: &Scene| Some(scene.landmarks.map_or(in_box, |first| first.next_crop()));
+    let alone = std::slice::from_mut(scene);
+    for _ in 0..2 {
+        round.ask(network, alone, crop, |scene, found| scene.landmarks = found.first().copied());
+        round.answer(alone)?;
     }
     Ok(())
 }

@@ -13,6 +13,7 @@ mod objects;
 mod occupants;
 mod orientation;
 mod pose;
+mod round;
 mod scene;
 mod seat;
 mod second_opinion;
@@ -30,7 +31,7 @@ pub(crate) use self::behaviours::merit;
 pub use self::eyes::Eyelids;
 pub use self::hands::Hand;
 pub use self::objects::Object;
-use self::scene::Measure;
+use self::round::Measure;
 pub use self::seat::Presence;
 pub use self::second_opinion::SecondOpinion;
 pub use self::streams::Perception;
@@ -49,30 +50,43 @@ pub use crate::networks::{
     YoloLayout, YuNet,
 };
 
-/// The steps of a tick, in order. Each may read what those before it found.
-const STEPS: &[(Part, Measure)] = &[
-    (Part::Face, landmarks::follow),
-    (Part::Face, face::find),
-    (Part::Face, orientation::check),
-    (Part::Body, pose::estimate),
-    (Part::Body, face::find_from_behind),
-    (Part::Face, seat::choose),
-    (Part::Face, head::estimate),
-    (Part::Face, landmarks::find),
-    (Part::Face, eyes::read),
-    (Part::Body, hands::find),
-    (Part::Body, objects::find),
+/// The steps of a tick, in rounds. What a step asks a network is answered at the end of its round, so each may read
+/// what the rounds before it found. A step that needs an answer sooner, as after losing a face, is a rare one.
+const ROUNDS: &[&[(Part, Measure)]] = &[
+    &[
+        (Part::Face, landmarks::follow),
+        (Part::Face, face::find),
+        (Part::Body, hands::detect),
+        (Part::Context, encoding::encode),
+    ],
+    &[(Part::Face, face::find_lost), (Part::Face, orientation::check), (Part::Body, pose::estimate)],
+    &[
+        (Part::Body, pose::look_again),
+        (Part::Body, face::find_from_behind),
+        (Part::Face, seat::choose),
+        (Part::Face, head::estimate),
+        (Part::Body, hands::assign),
+    ],
+    &[
+        (Part::Face, landmarks::find),
+        (Part::Face, eyes::read),
+        (Part::Body, objects::find),
+        (Part::Body, behaviours::classify),
+    ],
+    &[
+        (Part::Body, objects::recall),
+        (Part::Body, behaviours::by_objects),
+        (Part::Body, second_opinion::consult),
+    ],
 ];
-
-/// Those that choose among the cameras, and so wait for all of them.
-const JOINT_STEPS: &[(Part, Measure)] =
-    &[(Part::Body, behaviours::classify), (Part::Body, second_opinion::consult)];
 
 /// What a step is about. Whoever wants only the face does not pay for the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Part {
     Face,
     Body,
+    /// The encoder, which only a stream needs.
+    Context,
 }
 
 /// What one camera saw of the driver in one frame, in the pixels of the upright picture.

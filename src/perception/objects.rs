@@ -3,11 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::Hand;
-use super::scene::{Scene, ask};
+use super::round::Round;
+use super::scene::Scene;
+use crate::Result;
 use crate::frame::{Point, Rect};
 use crate::model::Role;
 use crate::networks::{Detector, Label, MAX_OVERLAP, ObjectKind, Scope, suppress};
-use crate::{Model, Result};
 
 /// How far from a hand's middle the edge of what it holds can be, in head sizes.
 const GRIP: f32 = 0.35;
@@ -28,7 +29,8 @@ pub struct Object {
     pub held: bool,
 }
 
-pub(super) fn find(model: &Model, scenes: &mut [Scene]) -> Result<()> {
+pub(super) fn find<'a>(round: &mut Round<'a>, scenes: &mut [Scene<'a>]) -> Result<()> {
+    let model = round.model;
     let Some(network) = model.network::<Detector>(Role::Objects) else { return Ok(()) };
     let [min_score] = model.thresholds(Role::Objects, ["object"])?;
     let regions = |scene: &Scene| {
@@ -41,14 +43,19 @@ pub(super) fn find(model: &Model, scenes: &mut [Scene]) -> Result<()> {
             .map(Scope::Near)
     };
     scenes.iter_mut().filter(|scene| scene.is_body_due).for_each(|scene| scene.memory.body.objects = None);
-    ask(network, scenes, regions, |scene, found| {
+    round.ask(network, scenes, regions, move |scene, found| {
         let objects = suppress(found.concat(), MAX_OVERLAP).into_iter().filter_map(|found| {
             let Label::Object(kind) = network.label(&found) else { return None };
             let held = is_held(&found.rect, &scene.head()?, &scene.seen.hands);
             (found.score > min_score).then_some(Object { kind, rect: found.rect, score: found.score, held })
         });
         scene.memory.body.objects = Some(objects.collect());
-    })?;
+    });
+    Ok(())
+}
+
+/// What was last found stands until the next look.
+pub(super) fn recall(_: &mut Round, scenes: &mut [Scene]) -> Result<()> {
     for scene in scenes.iter_mut().filter(|scene| scene.head().is_some()) {
         let objects = scene.memory.body.objects.clone();
         (scene.seen.searched, scene.seen.objects) = (objects.is_some(), objects.unwrap_or_default());

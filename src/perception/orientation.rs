@@ -1,12 +1,13 @@
 //! Noticing a camera that is upside down or on its side, where the networks would imagine an upright face.
 
 use super::face::SEARCH_SIDE;
+use super::round::Round;
 use super::scene::Scene;
 use crate::camera::Tick;
 use crate::frame::Rotation;
 use crate::model::Role;
 use crate::networks::{Detection, OnCrops, YuNet};
-use crate::{Model, Result, View};
+use crate::{Result, View};
 
 /// While no clear upright face is seen, the other ways up are tried this often.
 const TRY_EVERY_S: f32 = 2.0;
@@ -24,7 +25,7 @@ fn best(faces: &[Detection]) -> f32 {
     faces.first().map_or(0.0, |face| face.score)
 }
 
-pub(super) fn check(model: &Model, scenes: &mut [Scene]) -> Result<()> {
+pub(super) fn check(&mut Round { model, .. }: &mut Round, scenes: &mut [Scene]) -> Result<()> {
     let Some(network) = model.network::<YuNet>(Role::Face) else { return Ok(()) };
     let [clear, sure, ratio] =
         model.thresholds(Role::Face, ["clear_face", "upright_face", "turned_ratio"])?;
@@ -40,7 +41,8 @@ pub(super) fn check(model: &Model, scenes: &mut [Scene]) -> Result<()> {
             let turns = [Rotation::Quarter, Rotation::Half, Rotation::ThreeQuarters]
                 .map(|turn| small.clone().rotated(turn));
             let crops = turns.each_ref().map(|picture| (picture, YuNet::whole(picture, SEARCH_SIDE)));
-            let turned = network.on_crops(&crops)?.iter().map(|faces| best(faces)).fold(0.0, f32::max);
+            let found = network.on_crops(model.batcher(), &crops)?;
+            let turned = found.iter().map(|faces| best(faces)).fold(0.0, f32::max);
             // A face that is upside down scores highly too, so it is the doubts that are compared.
             let lead = (1.0 - upright) / (1.0 - turned);
             // With no clear face any way up, nothing has been learnt.

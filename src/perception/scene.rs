@@ -1,5 +1,6 @@
-//! One camera's picture while the cues of a tick are measured in it, and how a cue asks its network.
+//! One camera's picture while the cues of a tick are measured in it.
 
+use super::encoding::Encoding;
 use super::landmarks::FollowedFace;
 use super::occupants::Occupant;
 use super::orientation::Orientation;
@@ -8,11 +9,8 @@ use super::second_opinion::{Look, Pace};
 use super::{Object, Observation};
 use crate::camera::Tick;
 use crate::frame::{Picture, Rect};
-use crate::networks::{Detection, Landmarks, OnCrops};
-use crate::{Config, Model, Result, View};
-
-/// One step of a tick, for every camera at once.
-pub(super) type Measure = fn(&Model, &mut [Scene]) -> Result<()>;
+use crate::networks::{Detection, Landmarks};
+use crate::{Config, View};
 
 /// All that perception remembers of a camera: where to look next, and when.
 #[derive(Clone, Debug)]
@@ -28,6 +26,7 @@ pub(super) struct Memory {
     pub consulted: Option<Tick>,
     pub look: Option<Look>,
     pub body: Body,
+    pub encoding: Encoding,
 }
 
 /// What the networks for the body last found, which stands until they look again.
@@ -53,6 +52,7 @@ impl Memory {
             consulted: None,
             look: None,
             body: Body::default(),
+            encoding: Encoding::default(),
         }
     }
 }
@@ -65,7 +65,7 @@ pub(super) struct Scene<'a> {
     pub picture: &'a Picture,
     pub config: &'a Config,
     pub memory: &'a mut Memory,
-    /// Whether the whole picture is searched for people. If not, `faces` is only the one that is followed.
+    /// Whether people were searched for. If not, `faces` is only the one that is followed.
     pub is_searched: bool,
     /// Whether the body is looked at. If not, it is as the memory has it.
     pub is_body_due: bool,
@@ -87,6 +87,11 @@ impl Scene<'_> {
         last.is_none_or(|last| self.tick.seconds_since(last) >= period_s)
     }
 
+    /// The driver's face, if it was seen lately enough to be looked for where it was.
+    pub(super) fn followed_face(&self) -> Option<FollowedFace> {
+        self.memory.face.filter(|face| !self.is_due(Some(face.tick), self.config.cameras.hold_s))
+    }
+
     /// The driver's head; or from behind, where it may be out of the picture, a box of its size at a hand.
     pub(super) fn head(&self) -> Option<Rect> {
         self.driver.map(|driver| driver.head).or_else(|| Some(self.seen.hands.first()?.rect.squared(1.5)))
@@ -96,25 +101,6 @@ impl Scene<'_> {
 /// Whether it is a slow cue's turn. Those of different `phase` take turns, so that no tick has them all.
 pub(super) fn is_turn(tick: Tick, last: Option<Tick>, period_s: f32, phase: usize) -> bool {
     let period = ((period_s / Tick::SECONDS).round() as u64).max(1);
-    tick.0 % period == phase as u64 % period
-        || last.is_none_or(|last| tick.0.saturating_sub(last.0) >= period)
-}
-
-/// Takes the `crops` of every scene through a network together, and has each scene that wanted any `read` its own.
-pub(super) fn ask<'a, N: OnCrops, C: IntoIterator<Item = N::Crop>>(
-    network: &N,
-    scenes: &mut [Scene<'a>],
-    crops: impl Fn(&Scene<'a>) -> C,
-    mut read: impl FnMut(&mut Scene<'a>, Vec<N::Found>),
-) -> Result<()> {
-    let wanted: Vec<Vec<_>> = scenes
-        .iter()
-        .map(|scene| crops(scene).into_iter().map(|crop| (scene.picture, crop)).collect())
-        .collect();
-    let counts: Vec<_> = wanted.iter().map(Vec::len).collect();
-    let mut found = network.on_crops(&Vec::from_iter(wanted.into_iter().flatten()))?.into_iter();
-    for (scene, count) in scenes.iter_mut().zip(counts).filter(|&(_, count)| count > 0) {
-        read(scene, found.by_ref().take(count).collect());
-    }
-    Ok(())
+    let wait = if tick.0 % period == phase as u64 % period { period / 2 } else { period };
+    last.is_none_or(|last| tick.0.saturating_sub(last.0) >= wait)
 }

@@ -7,11 +7,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::occupants::{drop_fists, most_prominent, occupants};
+use super::round::Round;
 use super::scene::Scene;
 use crate::camera::Tick;
 use crate::frame::Rect;
 use crate::model::Role;
-use crate::{Model, Result, View, config};
+use crate::{Result, View, config};
 
 /// Whether the driver was found.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,7 +30,7 @@ pub enum Presence {
     Turned,
 }
 
-pub(super) fn choose(model: &Model, scenes: &mut [Scene]) -> Result<()> {
+pub(super) fn choose(&mut Round { model, .. }: &mut Round, scenes: &mut [Scene]) -> Result<()> {
     let [lone_face, clear_face] = if model.has(Role::Face) {
         model.thresholds(Role::Face, ["lone_face", "clear_face"])?
     } else {
@@ -43,7 +44,7 @@ pub(super) fn choose(model: &Model, scenes: &mut [Scene]) -> Result<()> {
         let mut people = occupants(scene.view, scene.bodies.as_deref(), &scene.faces, lone_face);
         drop_fists(&mut people, &scene.faces, clear_face);
         let heads: Vec<_> = people.iter().map(|person| person.head).collect();
-        let choice = if scene.is_searched {
+        let choice = if scene.is_searched || scene.view == View::Shoulder {
             let since_last =
                 scene.memory.searched.replace(scene.tick).map(|last| scene.tick.seconds_since(last));
             let step_s = since_last.unwrap_or(Tick::SECONDS).min(scene.config.cameras.hold_s);

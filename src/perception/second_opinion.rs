@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Behaviour;
 use super::behaviours::{CLOSE, Framing, best_due, crop};
+use super::round::Round;
 use super::scene::Scene;
 use crate::camera::Tick;
 use crate::{Error, Model, Result};
@@ -61,7 +62,7 @@ impl Look {
     }
 }
 
-pub(super) fn consult(model: &Model, scenes: &mut [Scene]) -> Result<()> {
+pub(super) fn consult(&mut Round { model, .. }: &mut Round, scenes: &mut [Scene]) -> Result<()> {
     if model.siglip().is_none() {
         return Ok(());
     }

@@ -3,13 +3,13 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::encoding::Encoding;
+use super::round::Round;
 use super::scene::{Memory, Scene, is_turn};
 use super::second_opinion::Pace;
-use super::{JOINT_STEPS, Measure, Observation, Part, Presence, STEPS};
+use super::{Observation, Part, Presence, ROUNDS};
 use crate::camera::{Health, Lifeless, Pictures, Tick};
 use crate::frame::{Frame, Picture};
-use crate::kernels::on_workers;
+use crate::kernels::working_for;
 use crate::opaque::opaque_debug;
 use crate::{Config, Error, Model, PerView, Result, Rig, View};
 
@@ -45,7 +45,6 @@ pub(crate) type Readings = PerView<(Tick, Reading)>;
 struct Stream {
     health: Health,
     memory: Memory,
-    encoding: Encoding,
     /// A still picture is looked at only once.
     still: Option<(Picture, Reading)>,
 }
@@ -96,11 +95,11 @@ impl Perception {
             model,
             rig,
             config: Config::DEFAULT,
-            depth: Part::Body,
+            depth: Part::Context,
             pace: Pace::Live,
             streams: PerView::default(),
         };
-        perception.restart(Config::DEFAULT, Part::Body);
+        perception.restart(Config::DEFAULT, Part::Context);
         Ok(perception)
     }
 
@@ -120,7 +119,7 @@ impl Perception {
     pub(crate) fn restart(&mut self, config: Config, depth: Part) {
         let stream = |view| {
             let memory = Memory::new(view, self.rig.driver_side.is_some());
-            (view, Stream { health: Health::default(), memory, encoding: Encoding::default(), still: None })
+            (view, Stream { health: Health::default(), memory, still: None })
         };
         (self.streams, self.config, self.depth) =
             (self.rig.cameras.views().map(stream).collect(), config, depth);
@@ -132,16 +131,19 @@ impl Perception {
         let mut memory = Memory::new(view, self.rig.driver_side.is_some());
         let mut scenes =
             [scene(view, (Tick(0), Pace::Still), &picture, &self.rig, &self.config, &mut memory)];
-        on_workers(|| measure(&self.model, self.depth, &mut scenes))?;
+        working_for(self.model.device(), || measure(&self.model, self.depth.min(Part::Body), &mut scenes))?;
         let [Scene { seen, .. }] = scenes;
         Ok(if self.rig.is_mirrored() { seen.mirrored() } else { seen })
     }
 
     /// Looks at a tick's pictures. Each camera's ticks must rise from one call to the next.
     pub(crate) fn read(&mut self, pictures: &Pictures) -> Result<Readings> {
+        working_for(&self.model.device().clone(), || self.read_here(pictures))
+    }
+
+    fn read_here(&mut self, pictures: &Pictures) -> Result<Readings> {
         let Self { model, rig, config, depth, pace, streams } = self;
-        let (mut readings, mut scenes, mut encoders, mut rest) =
-            (Readings::default(), Vec::new(), Vec::new(), Vec::new());
+        let (mut readings, mut scenes, mut rest) = (Readings::default(), Vec::new(), Vec::new());
         let is_still = |view| rig.cameras[view].is_some_and(|camera: crate::Camera| camera.still);
         let mut due: Vec<_> = streams
             .iter_mut()
@@ -152,29 +154,24 @@ impl Perception {
             .map(|(view, stream, (_, picture))| stream.without_looking(picture, is_still(*view), config))
             .collect();
         for ((view, stream, (tick, picture)), known) in due.into_iter().zip(known) {
-            let Stream { health, memory, encoding, still } = stream;
+            let Stream { health, memory, still } = stream;
             readings[view] = known.map(|reading| (*tick, reading));
             if readings[view].is_none() {
                 let pace = if is_still(view) { Pace::Still } else { *pace };
                 scenes.push(scene(view, (*tick, pace), picture, rig, config, memory));
-                let period_s = if is_still(view) { Tick::SECONDS } else { config.cameras.body_every_s };
-                let is_due = is_turn(*tick, encoding.last_tick(), period_s, view as usize + 1);
-                encoders.push((encoding, *tick, picture, is_due));
                 rest.push((health, is_still(view).then_some(still)));
             }
         }
 
-        let encoder = model.encoder().filter(|_| *depth == Part::Body);
-        let (measured, encodings) =
-            rayon::join(|| measure(model, *depth, &mut scenes), || Encoding::all(encoder, encoders));
-        measured?;
-        for ((scene, encoding), (health, still)) in scenes.into_iter().zip(encodings?).zip(rest) {
+        measure(model, *depth, &mut scenes)?;
+        for (scene, (health, still)) in scenes.into_iter().zip(rest) {
             let head = scene.head().filter(|_| still.is_none() && scene.seen.driver == Presence::Present);
             // From behind, a head is mostly hair or out of the picture.
             let region = head.map(|head| if scene.seen.face.is_some() { head } else { head.squared(2.0) });
             let moved = region.is_none_or(|region| health.has_moved(scene.picture, region, &config.cameras));
             let observation = Box::new(if rig.is_mirrored() { scene.seen.mirrored() } else { scene.seen });
-            let reading = Reading::Live { observation, encoding, moved };
+            let reading =
+                Reading::Live { observation, encoding: scene.memory.encoding.features.clone(), moved };
             still.into_iter().for_each(|still| *still = Some((scene.picture.clone(), reading.clone())));
             readings[scene.view] = Some((scene.tick, reading));
         }
@@ -199,7 +196,7 @@ fn scene<'a>(
         pace,
         picture,
         config,
-        is_searched: true,
+        is_searched: false,
         is_body_due: pace == Pace::Still
             || is_turn(tick, memory.body.settled, config.cameras.body_every_s, view as usize),
         memory,
@@ -212,14 +209,12 @@ fn scene<'a>(
     }
 }
 
-fn measure(model: &Model, depth: Part, scenes: &mut [Scene]) -> Result<()> {
-    scenes.iter().try_for_each(|scene| scene.picture.upload(model.device()))?;
-    let take = |steps: &[(Part, Measure)], scenes: &mut [Scene]| {
-        steps.iter().filter(|(part, _)| *part <= depth).try_for_each(|(_, measure)| measure(model, scenes))
-    };
-    // The CPU gains nothing from a batch, so there no camera waits for another's step.
-    let together = if model.device().is_cpu() { 1 } else { View::ALL.len() };
-    scenes.par_chunks_mut(together).with_max_len(1).try_for_each(|scenes| take(STEPS, scenes))?;
+fn measure<'a>(model: &'a Model, depth: Part, scenes: &mut [Scene<'a>]) -> Result<()> {
+    let mut round = Round::new(model);
+    for steps in ROUNDS {
+        steps.iter().filter(|(part, _)| *part <= depth).try_for_each(|(_, step)| step(&mut round, scenes))?;
+        round.answer(scenes)?;
+    }
     for scene in scenes.iter_mut() {
         let is_alone = scene.seen.driver == Presence::Present && scene.others.is_empty();
         let looked = if scene.is_body_due { Some(scene.tick) } else { scene.memory.body.settled };
@@ -227,5 +222,5 @@ fn measure(model: &Model, depth: Part, scenes: &mut [Scene]) -> Result<()> {
         let is_busy = scene.seen.hands.iter().any(|hand| hand.on_wheel == Some(false));
         scene.memory.body.settled = looked.filter(|_| is_alone && !is_busy);
     }
-    take(JOINT_STEPS, scenes)
+    Ok(())
 }

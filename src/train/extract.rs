@@ -7,7 +7,6 @@ use super::cache::{self, Cache};
 use super::source::{Kind, Source, read_observations};
 use crate::camera::Tick;
 use crate::error::in_file;
-use crate::kernels::on_workers;
 use crate::perception::{Perception, Reading};
 use crate::video::DecodedFrame;
 use crate::window::Track;
@@ -69,8 +68,7 @@ impl Extractor<'_> {
         let mut read = |tick: Tick, shot: &DecodedFrame| {
             in_file(&self.source.path, || {
                 let picture = self.rig.left_hand_picture(self.view, &shot.frame()?)?;
-                let mut readings =
-                    on_workers(|| perception.read(&[(self.view, (tick, picture))].into_iter().collect()))?;
+                let mut readings = perception.read(&[(self.view, (tick, picture))].into_iter().collect())?;
                 Ok(readings[self.view].take().map_or(Reading::Dark, |(_, reading)| reading))
             })
         };

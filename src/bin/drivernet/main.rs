@@ -66,7 +66,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let Cli { command, options } = Cli::parse();
-    let result = options.start_threads().and_then(|()| match command {
+    let result = options.start_threads(matches!(command, Command::Bench(_))).and_then(|()| match command {
         Command::Demo(args) => demo::run(&args, &options),
         Command::Run(args) => run::run(&args, &options),
         Command::Trip(args) => trip::run(&args, &options),

@@ -28,7 +28,7 @@ pub struct Options {
     /// Thresholds and timings, as TOML; `drivernet config` prints them all
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// cpu, cuda:N or metal
+    /// cpu, cuda:N or metal; or for `bench`, emulated
     #[arg(long, global = true, default_value = "cpu")]
     device: DeviceName,
     /// What convolutions are worked out in; f16 is for GPUs, and int8 for CPUs [default: int8 for our own
@@ -63,6 +63,7 @@ enum DeviceName {
     Cpu,
     Cuda(usize),
     Metal,
+    Emulated,
 }
 
 impl FromStr for DeviceName {
@@ -73,6 +74,7 @@ impl FromStr for DeviceName {
             "cpu" => Ok(Self::Cpu),
             "cuda" => Ok(Self::Cuda(0)),
             "metal" => Ok(Self::Metal),
+            "emulated" => Ok(Self::Emulated),
             other => other
                 .strip_prefix("cuda:")
                 .and_then(|index| index.parse().ok())
@@ -83,18 +85,18 @@ impl FromStr for DeviceName {
 }
 
 impl Options {
-    pub fn start_threads(&self) -> Result<()> {
+    pub fn start_threads(&self, may_emulate: bool) -> Result<()> {
         let threads = self.threads.map_or(0, |threads| threads.get().into());
         ensure!(threads <= 1024, crate::bad_usage("--threads is at most 1024"));
         let is_set = |name: &str| std::env::var_os(name).is_some_and(|value| value == "1");
-        let switches = [
-            ("DRIVERNET_COMPOSED", kernels::Path::Composed),
-            ("DRIVERNET_GPU_KERNELS", kernels::Path::Kernels),
-        ];
-        let path = switches
-            .into_iter()
-            .find(|(name, _)| is_set(name))
-            .map_or(kernels::Path::Usual, |(_, path)| path);
+        let is_emulated = matches!(self.device, DeviceName::Emulated);
+        ensure!(may_emulate || !is_emulated, crate::bad_usage("--device emulated is only for bench"));
+        let path = match () {
+            () if is_emulated => kernels::Path::Emulated,
+            () if is_set("DRIVERNET_COMPOSED") => kernels::Path::Composed,
+            () if is_set("DRIVERNET_GPU_FUSED") => kernels::Path::Fused,
+            () => kernels::Path::Usual,
+        };
         Ok(path.start_threads(threads)?)
     }
 
@@ -104,7 +106,7 @@ impl Options {
 
     pub fn device(&self) -> Result<Device> {
         let (feature, compiled, open): (_, _, &dyn Fn() -> _) = match self.device {
-            DeviceName::Cpu => return Ok(Device::Cpu),
+            DeviceName::Cpu | DeviceName::Emulated => return Ok(Device::Cpu),
             DeviceName::Cuda(index) => ("cuda", cfg!(feature = "cuda"), &move || {
                 Device::new_cuda(index).and_then(|device| shared_between_threads(&device))
             }),
@@ -156,12 +158,12 @@ impl Options {
     pub fn model_on(&self, device: &Device, precision: Option<Precision>) -> Result<Model> {
         let (bundle, siglip) = (self.bundle()?, self.siglip()?);
         let precision = precision.unwrap_or_else(|| bundle.usual_precision(device));
-        let model = kernels::on_workers(|| Model::with_precision(bundle, device, precision));
+        let model = kernels::working_for(device, || Model::with_precision(bundle, device, precision));
         let model = match self.model_file() {
             Some(path) => model.with_context(|| path.display().to_string())?,
             None => model?,
         };
-        Ok(kernels::on_workers(|| siglip.into_iter().try_fold(model, Model::with_siglip))?)
+        Ok(kernels::working_for(device, || siglip.into_iter().try_fold(model, Model::with_siglip))?)
     }
 
     /// Declares the files that a command reads, with those that the common options name.

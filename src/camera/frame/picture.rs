@@ -1,14 +1,12 @@
 //! An RGB picture that owns its pixels, and the ways to turn it upright.
 
-use std::sync::OnceLock;
 use std::time::Duration;
 
-use candle_core::Tensor;
 use serde::{Deserialize, Serialize};
 
 use super::{Colours, Frame, PixelFormat, Rect};
 use crate::Error;
-use crate::kernels::shrink;
+use crate::kernels::{shrink, vectorized};
 
 /// A clockwise turn. In files it is in degrees.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,24 +51,28 @@ impl From<Rotation> for i32 {
 }
 
 /// An RGB picture of at least one pixel. [`Frame::to_picture`] makes one.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Picture {
     pub(super) width: usize,
     pub(super) height: usize,
     pub(super) pixels: Vec<[u8; 3]>,
-    /// The same pixels on a GPU, once it has asked for them.
-    pub(super) uploaded: OnceLock<Tensor>,
 }
 
 impl Picture {
     pub(super) fn new(width: usize, height: usize, pixels: Vec<[u8; 3]>) -> Self {
-        Self { width, height, pixels, uploaded: OnceLock::new() }
+        Self { width, height, pixels }
     }
 
+    /// A few columns at a time, so that a turn reads each line of the cache once.
     fn from_fn(width: usize, height: usize, pixel: impl Fn(usize, usize) -> [u8; 3]) -> Self {
-        let mut pixels = Vec::with_capacity(width * height);
-        for y in 0..height {
-            pixels.extend((0..width).map(|x| pixel(x, y)));
+        const COLUMNS: usize = 64;
+        let mut pixels = vec![[0; 3]; width * height];
+        for left in (0..width).step_by(COLUMNS) {
+            for (y, row) in pixels.chunks_exact_mut(width).enumerate() {
+                (left..)
+                    .zip(&mut row[left..width.min(left + COLUMNS)])
+                    .for_each(|(x, own)| *own = pixel(x, y));
+            }
         }
         Self::new(width, height, pixels)
     }
@@ -124,7 +126,7 @@ impl Picture {
             }
             Rotation::Half => {
                 self.pixels.reverse();
-                Self::new(width, height, self.pixels)
+                self
             }
         }
     }
@@ -132,8 +134,20 @@ impl Picture {
     /// With left and right swapped.
     #[must_use]
     pub fn mirrored(mut self) -> Self {
-        self.pixels.chunks_mut(self.width).for_each(<[_]>::reverse);
-        Self::new(self.width, self.height, self.pixels)
+        let mut copy = vec![[0; 3]; self.width];
+        vectorized(
+            #[inline(always)]
+            || {
+                for row in self.pixels.chunks_exact_mut(self.width) {
+                    copy.copy_from_slice(row);
+                    // Byte by byte, as only that vectorises.
+                    for (pixel, &[red, green, blue]) in row.iter_mut().zip(copy.iter().rev()) {
+                        (pixel[0], pixel[1], pixel[2]) = (red, green, blue);
+                    }
+                }
+            },
+        );
+        self
     }
 
     /// The pixels inside `region`; `None` if there are none.
@@ -153,14 +167,6 @@ impl Picture {
         Self::new(width, height, shrink(&self.pixels, self.width, (width, height)))
     }
 }
-
-impl PartialEq for Picture {
-    fn eq(&self, other: &Self) -> bool {
-        self.width == other.width && self.pixels == other.pixels
-    }
-}
-
-impl Eq for Picture {}
 
 impl std::fmt::Debug for Picture {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

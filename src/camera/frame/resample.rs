@@ -1,10 +1,10 @@
 //! Cropping, resizing, padding and normalising a picture into a network's input, in one pass.
 
-use candle_core::{DType, Device, Tensor};
+use candle_core::{Device, Tensor};
 
 use super::{Picture, Point, Rect};
 use crate::Result;
-use crate::kernels::{Levels, Taps, resample, resample_composed, shrink_composed, uses_cpu_kernels};
+use crate::kernels::{Levels, Taps, resample};
 
 /// How a network wants its pixels: `(value - mean) / deviation`, with values from 0 to 255.
 #[derive(Clone, Copy, Debug)]
@@ -113,67 +113,31 @@ impl Picture {
         normalisation: &Normalisation,
         device: &Device,
     ) -> Result<Tensor> {
+        Ok(self.resampled(placement, normalisation)?.to_device(device)?)
+    }
+
+    /// The same on the CPU, where all crops are cut. They are fewer bytes to send than a large picture.
+    pub(crate) fn resampled(&self, placement: &Placement, normalisation: &Normalisation) -> Result<Tensor> {
         let Placement { source, target, size: (width, height) } = *placement;
         super::check_size(width, height)?;
         let columns = taps(width, [source.left, source.right], [target.left, target.right], self.width);
         let rows = taps(height, [source.top, source.bottom], [target.top, target.bottom], self.height);
-        let (taps, levels) = ([&rows[..], &columns], normalisation.levels());
-        if uses_cpu_kernels(device) {
-            return Ok(resample(&self.pixels, self.width, taps, levels)?);
-        }
-        Ok(resample_composed(&self.on_device(device)?, taps, levels)?)
+        Ok(resample(&self.pixels, self.width, [&rows, &columns], normalisation.levels())?)
     }
 
     /// What is inside the picture of a `crop`, squashed to `(1, side, side, 3)` and averaged as it shrinks.
-    pub(crate) fn to_squashed_tensor(
-        &self,
-        crop: &Rect,
-        side: usize,
-        normalisation: &Normalisation,
-        device: &Device,
-    ) -> Result<Tensor> {
+    pub(crate) fn squashed(&self, crop: &Rect, side: usize, normalisation: &Normalisation) -> Result<Tensor> {
         let cut = self.cropped(crop).unwrap_or_else(|| self.clone());
         let [width, height] = <[usize; 2]>::from(cut.size()).map(|len| len / (len / side).max(1));
         let small = if (width, height) == cut.size() { cut } else { cut.shrunk(width, height) };
-        small.to_tensor(&Placement::stretched(small.bounds(), (side, side)), normalisation, device)
-    }
-
-    /// The whole picture [shrunk](Picture::shrunk) to a network's input, `(1, side, side, 3)`.
-    pub(crate) fn to_shrunk_tensor(
-        &self,
-        side: usize,
-        normalisation: &Normalisation,
-        device: &Device,
-    ) -> Result<Tensor> {
-        let unmixed: &Vec<_> = &(0..side).map(|at| Taps { at: [at; 2], weights: [1.0, 0.0] }).collect();
-        let (taps, levels) = ([&unmixed[..]; 2], normalisation.levels());
-        if uses_cpu_kernels(device) {
-            return Ok(resample(&self.shrunk(side, side).pixels, side, taps, levels)?);
-        }
-        Ok(resample_composed(&shrink_composed(&self.on_device(device)?, side)?, taps, levels)?)
-    }
-
-    /// Sends the pixels to a GPU now, so that threads which then crop them do not each do so.
-    pub(crate) fn upload(&self, device: &Device) -> Result<()> {
-        if uses_cpu_kernels(device) { Ok(()) } else { self.on_device(device).map(drop) }
-    }
-
-    /// `(height, width, 3)`. The first device to ask gets it only once, however many crops it takes.
-    fn on_device(&self, device: &Device) -> Result<Tensor> {
-        if let Some(uploaded) = self.uploaded.get().filter(|uploaded| uploaded.device().same_device(device)) {
-            return Ok(uploaded.clone());
-        }
-        let pixels = Tensor::from_slice(self.as_bytes(), (self.height, self.width, 3), device)?
-            .to_dtype(DType::F32)?;
-        self.uploaded.get_or_init(|| pixels.clone());
-        Ok(pixels)
+        small.resampled(&Placement::stretched(small.bounds(), (side, side)), normalisation)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::kernels::testing::{flat, noise};
+    use crate::kernels::testing::flat;
 
     const PLAIN: Normalisation = Normalisation { bgr: false, mean: [0.0; 3], deviation: [1.0; 3], fill: 9 };
 
@@ -195,24 +159,6 @@ mod tests {
         assert_eq!(reds(&Placement::stretched([-1.0, 0.0, 3.0, 1.0].into(), (4, 1))), [9.0, 0.0, 100.0, 9.0]);
         assert_eq!(reds(&Placement::stretched([50.0, 0.0, 52.0, 1.0].into(), (2, 1))), [9.0, 9.0]);
         assert_eq!(reds(&Placement::stretched([f32::NAN; 4].into(), (2, 1))), [9.0, 9.0]);
-    }
-
-    #[test]
-    fn a_device_shrinks_to_the_same_bytes_and_follows_a_change_of_the_picture() {
-        let bytes = flat(&noise((31, 44, 3), 0)).into_iter().map(|value| (128.0 * value + 128.0) as u8);
-        let mut picture = Picture::new(44, 31, bytes.collect::<Vec<_>>().as_chunks().0.to_vec());
-        for side in [7, 22, 40] {
-            let shrunk = shrink_composed(&picture.on_device(&Device::Cpu).unwrap(), side).unwrap();
-            assert!(
-                flat(&shrunk).into_iter().eq(picture
-                    .shrunk(side, side)
-                    .as_bytes()
-                    .iter()
-                    .map(|&it| f32::from(it)))
-            );
-            picture =
-                if side == 7 { picture.mirrored() } else { picture.rotated(crate::frame::Rotation::Half) };
-        }
     }
 
     #[test]

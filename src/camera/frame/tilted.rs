@@ -1,6 +1,7 @@
 //! Crops that are not upright, as a face and its eyes are levelled for their networks.
 
 use super::{Picture, Point};
+use crate::kernels::{sample_line, vectorized};
 
 /// A box of a picture at any angle, and the size that it is scaled to.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,31 +30,25 @@ pub(crate) fn grey([red, green, blue]: [f32; 3]) -> f32 {
 }
 
 impl Picture {
-    /// The crop's pixels, row by row. They are bilinear, and the picture's edges repeat.
-    pub(crate) fn tilted(&self, crop: &TiltedCrop) -> Vec<[f32; 3]> {
-        const ONE: i64 = 1 << 16;
-        // In fixed point, as converting each position costs more than mixing its pixels.
-        let fixed = |point: Point| [point.x, point.y].map(|at| (at.clamp(-1e7, 1e7) * ONE as f32) as i64);
-        let (step, last) = (fixed(crop.axes[0]), [self.width - 1, self.height - 1]);
-        let mut pixels = Vec::with_capacity(crop.size.0 * crop.size.1);
-        for row in 0..crop.size.1 {
-            let start =
-                fixed(crop.point_in_picture(Point::new(0.5, row as f32 + 0.5)) - Point::new(0.5, 0.5));
-            pixels.extend((0..crop.size.0 as i64).map(|column| {
-                let [(left, right, across), (top, bottom, down)] = [0, 1].map(|axis| {
-                    let at = (start[axis] + column * step[axis]).clamp(0, last[axis] as i64 * ONE);
-                    let first = (at / ONE) as usize;
-                    (first, last[axis].min(first + 1), (at % ONE) as i32 >> 8)
-                });
-                let [a, b, c, d] = [(top, left), (top, right), (bottom, left), (bottom, right)]
-                    .map(|(y, x)| self.pixels[y * self.width + x].map(i32::from));
-                let mix = |from: i32, to: i32, share: i32| (from << 8) + (to - from) * share;
-                [0, 1, 2].map(|channel| {
-                    let rows = [mix(a[channel], b[channel], across), mix(c[channel], d[channel], across)];
-                    mix(rows[0], rows[1], down) as f32 / ONE as f32
-                })
-            }));
-        }
+    /// The crop's pixels times `gain`, row by row. They are bilinear, and the picture's edges repeat.
+    pub(crate) fn tilted(&self, crop: &TiltedCrop, gain: f32) -> Vec<[f32; 3]> {
+        let mut pixels = vec![[0.0; 3]; crop.size.0 * crop.size.1];
+        vectorized(
+            #[inline(always)]
+            || {
+                for (row, samples) in pixels.chunks_exact_mut(crop.size.0).enumerate() {
+                    let start =
+                        crop.point_in_picture(Point::new(0.5, row as f32 + 0.5)) - Point::new(0.5, 0.5);
+                    sample_line(
+                        &self.pixels,
+                        self.width,
+                        [start, crop.axes[0]].map(|at| [at.x, at.y]),
+                        gain,
+                        samples,
+                    );
+                }
+            },
+        );
         pixels
     }
 }
@@ -67,7 +62,7 @@ mod tests {
         let picture = Picture::new(2, 2, [0, 100, 40, 200].map(|level| [level; 3]).into());
         let reds = |centre, across: Point| {
             let crop = TiltedCrop { centre, axes: [across, across.turned()], size: (2, 2) };
-            picture.tilted(&crop).iter().map(|pixel| pixel[0]).collect::<Vec<_>>()
+            picture.tilted(&crop, 1.0).iter().map(|pixel| pixel[0]).collect::<Vec<_>>()
         };
         let (middle, rightwards) = (Point::new(1.0, 1.0), Point::new(1.0, 0.0));
         assert_eq!(reds(middle, rightwards), [0.0, 100.0, 40.0, 200.0]);

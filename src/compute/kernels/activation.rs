@@ -22,6 +22,8 @@ pub enum Activation {
     Silu,
     /// GELU by its approximation with tanh.
     Gelu,
+    /// `1 / (1 + e^-x)`
+    Sigmoid,
 }
 
 impl Activation {
@@ -36,6 +38,7 @@ impl Activation {
             }
             Self::Silu => x.silu(),
             Self::Gelu => x.gelu(),
+            Self::Sigmoid => candle_nn::ops::sigmoid(x),
         }
     }
 
@@ -48,11 +51,12 @@ impl Activation {
             Self::Relu => simd.max(zero, x),
             Self::Relu6 => simd.min(simd.splat(6.0), simd.max(zero, x)),
             Self::LeakyRelu(slope) => leaky(simd, x, simd.splat(slope)),
-            Self::Silu => simd.mul(x, simd.sigmoid(x)),
+            Self::Silu => simd.times_sigmoid(x, x),
+            Self::Sigmoid => simd.sigmoid(x),
             Self::Gelu => {
                 // (1 + tanh(u)) / 2 is sigmoid(2u).
                 let slope = simd.mul_add(simd.mul(x, x), simd.splat(0.071_354_814), simd.splat(1.595_769));
-                simd.mul(x, simd.sigmoid(simd.mul(x, slope)))
+                simd.times_sigmoid(x, simd.mul(x, slope))
             }
         }
     }

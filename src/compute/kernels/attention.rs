@@ -4,6 +4,7 @@
 use candle_core::{CpuStorage, CustomOp3, D, DType, Layout, Result, Shape, Tensor, bail};
 
 use super::buffer::{Output, Scratch};
+use super::gpu::{self, fused};
 use super::matrix::{Lanes, Matrix, dot, largest, sum};
 use super::profile::timed;
 use super::simd::{InstructionSet, Simd};
@@ -14,6 +15,9 @@ use super::{has_kernel, values, with_values};
 /// likeness to the `keys`, `(B, K, heads * D)`. The result is `(B, Q, heads * V)`.
 pub fn attend(queries: &Tensor, keys: &Tensor, values: &Tensor, heads: usize) -> Result<Tensor> {
     let sizes = Sizes::new([queries, keys, values], heads)?;
+    if sizes.keys.count * sizes.keys.width <= fused::MAX_KEY_VALUES && gpu::fuses(&[queries, keys, values]) {
+        return fused::attend([queries, keys, values], heads);
+    }
     if !has_kernel(queries) {
         // Likenesses can be past what f16 holds.
         let [q, k, v] = [queries, keys, values].map(|x| x.to_dtype(DType::F32));
@@ -265,10 +269,18 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::kernels::testing::{assert_same_gradients, noise, seeded};
+    use crate::kernels::testing::{assert_same_gradients, assert_same_on_gpu, noise, seeded};
 
     proptest! {
         #![proptest_config(seeded(40))]
+
+        #[test]
+        #[ignore = "needs a GPU or a C++ compiler"]
+        fn the_gpu_kernel_equals_the_composed_version([heads, queries, keys, key_width, value_width] in [1..4usize, 1..9, 1..50, 1..20, 1..20]) {
+            let inputs = [(queries, key_width), (keys, key_width), (keys, value_width)].map(|(count, width)| noise((2, count, heads * width), count as u64));
+            let expected = composed(inputs.each_ref(), Sizes::new(inputs.each_ref(), heads).unwrap()).unwrap();
+            assert_same_on_gpu(inputs.each_ref(), &expected, |[q, k, v]| attend(q, k, v, heads));
+        }
 
         #[test]
         fn kernel_and_gradients_equal_the_composed_version(

@@ -3,6 +3,7 @@
 use candle_core::{CpuStorage, CustomOp3, Layout, Result, Shape, Tensor, bail};
 use rayon::prelude::*;
 
+use super::by_rows::values_by_rows;
 use super::{Activation, Fusion, Residual, has_kernel, values, with_values};
 
 /// Rows are summed in blocks of a fixed size, so that the threads cannot change the result.
@@ -101,13 +102,7 @@ fn column_means(rows: usize, channels: usize, add_row: impl Fn(usize, &mut [f32]
 
 /// Fills a tensor's values row by row, given the index at which each row starts.
 fn by_rows(len: usize, channels: usize, fill_row: impl Fn(usize, &mut [f32]) + Sync) -> Vec<f32> {
-    let mut values = vec![0.0; len];
-    values
-        .par_chunks_mut(channels)
-        .enumerate()
-        .with_min_len(BLOCK_ROWS)
-        .for_each(|(row, values)| fill_row(row * channels, values));
-    values
+    values_by_rows(len, channels, |row, values| fill_row(row * channels, values))
 }
 
 struct BatchNorm {

@@ -5,6 +5,8 @@ use std::sync::{Mutex, PoisonError};
 
 use candle_core::{Device, Result, Tensor};
 
+use super::gpu;
+
 /// Past either of these the oldest go. The embedded bundle needs a fraction of them.
 const MAX_TABLES: usize = 1024;
 const MAX_VALUES: usize = 64 << 20;
@@ -23,9 +25,10 @@ pub(super) fn constant(
     {
         return Ok(table.clone());
     }
-    let table = make()?.to_device(device)?;
-    // Another thread may be the next to read it.
-    device.synchronize()?;
+    let table = gpu::exclusively(device, || {
+        // A thread with a stream of its own may be the next to read it.
+        make()?.to_device(device).and_then(|table| device.synchronize().map(|()| table))
+    })?;
 
     let mut tables = tables();
     tables.push_back((sizes.to_vec(), table.clone()));

@@ -12,7 +12,8 @@ pub(super) fn windows(input: &Tensor, sweep: &Sweep, padding: f32) -> Result<Ten
     if geometry == Geometry::POINT {
         return pixels.unsqueeze(1);
     }
-    let sizes = [[sweep.batch; 3], sweep.input, geometry.kernel, geometry.stride, geometry.padding];
+    let sizes =
+        [[sweep.batch; 3], sweep.input, geometry.kernel, geometry.stride, geometry.padding, sweep.output];
     let sources = constant(sizes.as_flattened(), input.device(), || sources(sweep))?;
     let padding = Tensor::full(padding, (1, channels), input.device())?.to_dtype(input.dtype())?;
     let windows = Tensor::cat(&[&pixels, &padding], 0)?.index_select(&sources, 0)?;

@@ -19,6 +19,8 @@ pub struct Geometry {
     pub stride: [usize; 3],
     /// What is added at both ends of each axis. It must be smaller than the kernel.
     pub padding: [usize; 3],
+    /// Whether a last window that starts on the input may hang over its padding, as with PyTorch's `ceil_mode`.
+    pub overhangs: bool,
 }
 
 impl Geometry {
@@ -27,7 +29,18 @@ impl Geometry {
 
     /// A window padded by half its size, which at stride 1 keeps the input's size if it is odd.
     pub const fn centred(kernel: [usize; 3], stride: [usize; 3]) -> Self {
-        Self { kernel, stride, padding: [kernel[0] / 2, kernel[1] / 2, kernel[2] / 2] }
+        Self::new(kernel, stride, [kernel[0] / 2, kernel[1] / 2, kernel[2] / 2])
+    }
+
+    /// A window that does not overhang.
+    pub const fn new(kernel: [usize; 3], stride: [usize; 3], padding: [usize; 3]) -> Self {
+        Self { kernel, stride, padding, overhangs: false }
+    }
+
+    /// An odd square that halves a picture with even sides as TensorFlow does, with one more padding after than before.
+    pub const fn halving_as_tensorflow(size: usize) -> Self {
+        let padding = (size / 2).saturating_sub(1);
+        Self { overhangs: true, ..Self::new([1, size, size], [1, 2, 2], [0, padding, padding]) }
     }
 
     /// A centred square over height and width.
@@ -37,7 +50,7 @@ impl Geometry {
 
     /// Squares that cover a picture without padding or overlap.
     pub const fn tiles(size: usize) -> Self {
-        Self { kernel: [1, size, size], stride: [1, size, size], padding: [0; 3] }
+        Self::new([1, size, size], [1, size, size], [0; 3])
     }
 
     /// The number of pixels in the window.
@@ -79,7 +92,9 @@ impl Sweep {
             {
                 bail!("{geometry:?} does not fit a tensor of shape {dims:?}");
             }
-            output[axis] = (padded - kernel) / stride + 1;
+            let (steps, left_over) = ((padded - kernel) / stride, (padded - kernel) % stride);
+            let starts_inside = (steps + 1).saturating_mul(stride) < padded - padding;
+            output[axis] = steps + 1 + usize::from(geometry.overhangs && left_over > 0 && starts_inside);
         }
         let sweep = Self { geometry, batch, input, output, channels, rank: dims.len() };
         // Kernels multiply these freely, and write through pointers by the results.
@@ -124,9 +139,11 @@ impl Sweep {
         (name, 2 * self.output_pixels() * self.geometry.taps() * inputs * outputs)
     }
 
-    /// The input's size with its padding.
+    /// The input's size with its padding, and any overhang.
     pub(super) fn padded(&self) -> [usize; 3] {
-        std::array::from_fn(|axis| self.input[axis] + 2 * self.geometry.padding[axis])
+        let Geometry { kernel, stride, padding, .. } = self.geometry;
+        let reached = |axis: usize| (self.output[axis] - 1) * stride[axis] + kernel[axis];
+        std::array::from_fn(|axis| reached(axis).max(self.input[axis] + 2 * padding[axis]))
     }
 
     /// The taps along `axis` that fall on the input, not its padding, at this output position.
@@ -150,23 +167,37 @@ impl Sweep {
         [index / height / frames, index / height % frames, index % height]
     }
 
-    /// The index of the first pixel in a row of the input.
+    /// The index of a row among all those of the input.
     #[inline(always)]
-    pub(super) fn input_row_start(&self, sample: usize, frame: usize, row: usize) -> usize {
-        ((sample * self.input[0] + frame) * self.input[1] + row) * self.input[2]
+    pub(super) fn input_row(&self, sample: usize, frame: usize, row: usize) -> usize {
+        (sample * self.input[0] + frame) * self.input[1] + row
+    }
+
+    /// The input's rows that one time tap of a row of the output reads, and the first of their taps.
+    #[inline(always)]
+    pub(super) fn rows_of_tap(&self, [sample, t, y]: [usize; 3], time_tap: usize) -> (Range<usize>, usize) {
+        let taps = self.taps_inside(1, y);
+        let top = self.input_row(sample, self.source(0, t, time_tap), self.source(1, y, taps.start));
+        (top..top + taps.len(), taps.start)
+    }
+
+    /// Every input row that the output's `index`th row reads, after the index in the window of its first tap.
+    #[inline(always)]
+    pub(super) fn rows_under(&self, index: usize) -> impl Iterator<Item = (usize, usize)> {
+        let (row, [_, height, width]) = (self.output_row(index), self.geometry.kernel);
+        self.taps_inside(0, row[1]).flat_map(move |time_tap| {
+            let (rows, first) = self.rows_of_tap(row, time_tap);
+            (time_tap * height + first..).map(move |tap_row| tap_row * width).zip(rows)
+        })
     }
 
     /// Calls `visit` for each tap of an output pixel's window that is inside the input, with the
     /// tap's index in the window and its pixel's in the input.
     pub(super) fn for_each_tap(&self, pixel: usize, mut visit: impl FnMut(usize, usize)) {
-        let ([sample, t, y], x) = (self.output_row(pixel / self.output[2]), pixel % self.output[2]);
-        let [_, height, width] = self.geometry.kernel;
-        for dt in self.taps_inside(0, t) {
-            for dy in self.taps_inside(1, y) {
-                let start = self.input_row_start(sample, self.source(0, t, dt), self.source(1, y, dy));
-                for dx in self.taps_inside(2, x) {
-                    visit((dt * height + dy) * width + dx, start + self.source(2, x, dx));
-                }
+        let x = pixel % self.output[2];
+        for (first_tap, row) in self.rows_under(pixel / self.output[2]) {
+            for dx in self.taps_inside(2, x) {
+                visit(first_tap + dx, row * self.input[2] + self.source(2, x, dx));
             }
         }
     }
@@ -186,9 +217,9 @@ pub(super) mod strategy {
                 [kernel, stride, padding, kernel.saturating_sub(2 * padding).max(1) + extra]
             })
         };
-        (axis(3, 4), axis(4, 9), axis(5, 13)).prop_map(|(t, h, w)| {
+        (axis(3, 4), axis(4, 9), axis(5, 13), any::<bool>()).prop_map(|(t, h, w, overhangs)| {
             let field = |index: usize| [t[index], h[index], w[index]];
-            (Geometry { kernel: field(0), stride: field(1), padding: field(2) }, field(3))
+            (Geometry { kernel: field(0), stride: field(1), padding: field(2), overhangs }, field(3))
         })
     }
 }

@@ -9,7 +9,7 @@ use super::matmul::TILE_ROWS;
 use super::matrix::{Lanes, Matrix, column_sums};
 use super::simd::{InstructionSet, Simd};
 use super::tasks::{Tasks, run_all};
-use super::{gpu, has_kernel, values, with_values};
+use super::{Path, gpu, has_kernel, values, with_values};
 
 /// Runs a GRU from a zero state, and returns the state after each step, `(B, T, H)`.
 ///
@@ -29,8 +29,11 @@ pub fn gru(gates: &Tensor, weight: &Tensor, bias: &Tensor) -> Result<Tensor> {
             bias.shape()
         );
     }
+    if width <= gpu::gradients::MAX_GRU_WIDTH && Path::on(gates.device()) == Path::Fused {
+        return gpu::gradients::gru([gates, weight, bias]);
+    }
     if gpu::takes(&[gates, weight, bias]) {
-        return gpu::gru([gates, weight, bias]);
+        return gpu::layers::gru([gates, weight, bias]);
     }
     if !has_kernel(gates) {
         return composed([gates, weight, bias]);
@@ -267,7 +270,9 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::kernels::testing::{assert_same_gradients, assert_same_on_gpu, noise, seeded};
+    use crate::kernels::testing::{
+        assert_same_gradients, assert_same_gradients_on_gpu, assert_same_on_gpu, noise, seeded,
+    };
 
     proptest! {
         #![proptest_config(seeded(24))]
@@ -287,7 +292,8 @@ mod tests {
         fn the_gpu_kernel_equals_the_composed_version(batch in 1..5usize, steps in 1..9usize, width in 1..40usize) {
             let weight = (noise((3 * width, width), 2) / (width as f64).sqrt()).unwrap();
             let inputs = [&noise((batch, steps, 3 * width), 1), &weight, &noise(3 * width, 3)];
-            assert_same_on_gpu(inputs, &composed(inputs).unwrap(), gpu::gru);
+            assert_same_on_gpu(inputs, &composed(inputs).unwrap(), gpu::layers::gru);
+            assert_same_gradients_on_gpu(inputs, |[gates, weight, bias]| gru(gates, weight, bias), composed);
         }
     }
 }

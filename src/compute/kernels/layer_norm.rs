@@ -2,6 +2,8 @@
 
 use candle_core::{CpuStorage, CustomOp1, D, Layout, Result, Shape, Tensor};
 
+use super::by_rows::values_by_rows;
+use super::gpu::{self, fused};
 use super::matrix::{dot, sum};
 use super::{has_kernel, values, with_values};
 
@@ -16,6 +18,9 @@ pub fn layer_norm(x: &Tensor) -> Result<Tensor> {
 /// The same with another `epsilon` added to the variance.
 pub(crate) fn layer_norm_with(x: &Tensor, epsilon: f32) -> Result<Tensor> {
     let width = x.dim(D::Minus1)?;
+    if gpu::fuses(&[x]) {
+        return fused::layer_norm(x, epsilon);
+    }
     if !has_kernel(x) || width == 0 {
         return composed(x, epsilon);
     }
@@ -28,6 +33,7 @@ fn composed(x: &Tensor, epsilon: f32) -> Result<Tensor> {
 }
 
 /// Normalises a row, and returns the factor that it was scaled by.
+#[inline(always)]
 fn normalise(row: &mut [f32], epsilon: f32) -> f32 {
     let mean = sum(row) / row.len() as f32;
     row.iter_mut().for_each(|value| *value -= mean);
@@ -47,10 +53,16 @@ impl CustomOp1 for LayerNorm {
     }
 
     fn cpu_fwd(&self, storage: &CpuStorage, layout: &Layout) -> Result<(CpuStorage, Shape)> {
-        let mut output = values(storage, layout)?.to_vec();
-        for row in output.chunks_exact_mut(self.width) {
-            normalise(row, self.epsilon);
-        }
+        let input = values(storage, layout)?;
+        let output = values_by_rows(
+            input.len(),
+            self.width,
+            #[inline(always)]
+            |index, row| {
+                row.copy_from_slice(&input[index * self.width..][..self.width]);
+                normalise(row, self.epsilon);
+            },
+        );
         Ok((CpuStorage::F32(output), layout.shape().clone()))
     }
 
@@ -75,7 +87,14 @@ impl CustomOp1 for LayerNorm {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::kernels::testing::{assert_same_gradients, noise};
+    use crate::kernels::testing::{assert_same_gradients, assert_same_on_gpu, noise};
+
+    #[test]
+    #[ignore = "needs a GPU or a C++ compiler"]
+    fn the_gpu_kernel_equals_the_composed_version() {
+        let x = noise((2, 9, 37), 1);
+        assert_same_on_gpu([&x], &composed(&x, EPSILON).unwrap(), |[x]| layer_norm(x));
+    }
 
     #[test]
     fn kernel_and_gradient_equal_the_composed_version() {

@@ -3,6 +3,7 @@
 use candle_core::{CpuStorage, CustomOp3, Layout, Result, Shape, Tensor, bail};
 
 use super::buffer::Output;
+use super::gpu::{self, fused};
 use super::matrix::{Matrix, column_sums, dot};
 use super::rows::with_last;
 use super::simd::{InstructionSet, Simd};
@@ -22,6 +23,9 @@ pub fn linear(x: &Tensor, weight: &Tensor, bias: Option<&Tensor>, activation: Ac
             weight.shape(),
             x.shape()
         );
+    }
+    if gpu::fuses(&[x, weight, bias.unwrap_or(weight)]) {
+        return fused::linear(x, weight, bias, activation);
     }
     if !has_kernel(x) || !matches!(activation, Activation::Identity | Activation::Relu) {
         return composed(x, weight, bias, activation);
@@ -171,10 +175,18 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::kernels::testing::{assert_same_gradients, noise, seeded};
+    use crate::kernels::testing::{assert_same_gradients, assert_same_on_gpu, noise, seeded};
 
     proptest! {
         #![proptest_config(seeded(40))]
+
+        #[test]
+        #[ignore = "needs a GPU or a C++ compiler"]
+        fn the_gpu_kernel_equals_the_composed_version(rows in 1..40usize, inputs in 1..99usize, outputs in 1..70usize, biased: bool) {
+            let tensors @ [x, weight, bias] = [&noise((2, rows, inputs), 1), &noise((outputs, inputs), 2), &noise(outputs, 3)];
+            let expected = composed(x, weight, biased.then_some(bias), Activation::Relu).unwrap();
+            assert_same_on_gpu(tensors, &expected, |[x, weight, bias]| linear(x, weight, biased.then_some(bias), Activation::Relu));
+        }
 
         #[test]
         fn kernel_and_gradients_equal_the_composed_version(

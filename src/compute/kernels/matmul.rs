@@ -120,6 +120,26 @@ pub(super) fn share_of_upcoming(next: *const f32, depth: usize, width: usize, ti
     next.wrapping_add(tile.min(width.div_ceil(LINE) - 1) * depth * LINE)
 }
 
+/// Evaluates `$body` with a constant, `$vectors`, that is the vectors in a `$width` of values.
+macro_rules! with_vectors {
+    ($simd:ty, $width:expr, $vectors:ident => $body:expr) => {
+        with_vectors!($width / <$simd>::LANES, $vectors => $body, 1 if true, 3 if <$simd>::TILE_VECTORS > 2, 4 if <$simd>::TILE_VECTORS > 2)
+    };
+    ($count:expr, $vectors:ident => $body:expr, $($each:literal if $exists:expr),*) => {
+        match $count {
+            $($each if const { $exists } => {
+                const $vectors: usize = $each;
+                $body
+            })*
+            _ => {
+                const $vectors: usize = 2;
+                $body
+            }
+        }
+    };
+}
+pub(super) use with_vectors;
+
 impl Tile {
     /// # Safety
     /// The pointers must be valid for what their fields describe, and `width` a whole number of
@@ -158,12 +178,7 @@ impl Tile {
 
     #[inline(always)]
     fn with_rows<S: Simd, const ROWS: usize, const WORDS: u8>(&self, simd: S) {
-        match self.width / S::LANES {
-            1 => simd.vectorize(Sized::<ROWS, 1, WORDS>(self)),
-            3 if S::TILE_VECTORS > 2 => simd.vectorize(Sized::<ROWS, 3, WORDS>(self)),
-            4 if S::TILE_VECTORS > 2 => simd.vectorize(Sized::<ROWS, 4, WORDS>(self)),
-            _ => simd.vectorize(Sized::<ROWS, 2, WORDS>(self)),
-        }
+        with_vectors!(S, self.width, VECTORS => simd.vectorize(Sized::<ROWS, VECTORS, WORDS>(self)));
     }
 }
 

@@ -1,6 +1,6 @@
 //! Kernels for CPUs and GPUs, each beside a version composed of plain Candle ops.
 //!
-//! The composed version is the reference in tests, and the usual [`Path`] on a GPU. Nothing here
+//! The composed version is the reference in tests, and the usual [`Path`] on Metal. Nothing here
 //! knows a network. This is the only module that may use `unsafe`.
 #![allow(unsafe_code)]
 
@@ -9,6 +9,7 @@ mod adamw;
 mod attention;
 mod batch_norm;
 mod buffer;
+mod by_rows;
 mod constants;
 mod conv;
 mod elementwise;
@@ -31,32 +32,35 @@ mod shrink;
 mod simd;
 mod tasks;
 mod threads;
+mod tilted;
 
 pub use activation::Activation;
 pub use adamw::AdamwStep;
 pub use attention::attend;
 pub use batch_norm::{Normalised, batch_norm};
 pub use conv::{Fusion, Groups, PackedConv, Residual, conv_with_gradients};
-pub(crate) use elementwise::{add, scale_channels, scale_rows};
+pub(crate) use elementwise::{add, contiguous, scale_channels, scale_rows, to_f32};
 pub use geometry::Geometry;
 pub use gpu::shared_between_threads;
+pub(crate) use gpu::{Plan, exclusively};
 pub use gru::gru;
 pub use layer_norm::layer_norm;
 pub(crate) use layer_norm::layer_norm_with;
 pub use linear::linear;
-pub use path::Path;
 use path::has_kernel;
-pub(crate) use path::uses_cpu_kernels;
+pub use path::{Path, is_gpu};
 pub use pool::max_pool;
 pub use precision::Precision;
-pub use profile::{KernelCall, peak_operations, profile};
-pub(crate) use resample::{Levels, Taps, resample, resample_composed};
-pub use rows::{concat_channels, softmax_mean, weigh_rows};
-pub(crate) use shrink::{shrink, shrink_composed};
+pub use profile::{Cost, KernelCall, Profile, peak_operations, profile};
+pub(crate) use resample::{Levels, Taps, resample};
+pub(crate) use rows::pad_channels;
+pub use rows::{concat_channels, mean_of_rows, softmax_mean, upsample, weigh_rows};
+pub(crate) use shrink::shrink;
 pub use simd::InstructionSet;
 pub(crate) use simd::vectorized;
 pub(crate) use threads::computing_on;
-pub use threads::{on_workers, start_threads};
+pub use threads::{on_workers, start_threads, working_for};
+pub(crate) use tilted::sample_line;
 
 use candle_core::{CpuStorage, Layout, Result, Storage, Tensor, bail};
 

@@ -8,15 +8,18 @@ use super::geometry::{Geometry, Sweep};
 use super::profile::timed;
 use super::simd::{InstructionSet, Simd};
 use super::tasks::{Tasks, run_all};
-use super::{gather, gpu, has_kernel, values, with_values};
+use super::{Path, gather, gpu, has_kernel, values, with_values};
 
 /// The largest value in each window of a channels-last tensor. Padding never wins.
 ///
 /// The gradient goes to the first of the largest, as in PyTorch.
 pub fn max_pool(input: &Tensor, geometry: Geometry) -> Result<Tensor> {
     let sweep = Sweep::new(geometry, input.dims())?;
+    if Path::on(input.device()) == Path::Fused {
+        return gpu::gradients::max_pool(input, sweep);
+    }
     if gpu::takes(&[input]) {
-        return gpu::max_pool(input, geometry);
+        return gpu::layers::max_pool(input, &sweep);
     }
     if !has_kernel(input) {
         return composed(input, &sweep);
@@ -92,29 +95,20 @@ impl Tasks for Rows<'_> {
     #[inline(always)]
     unsafe fn run<S: Simd>(&self, simd: S, task: usize) {
         let Sweep { channels, input: [.., width], output: [.., outputs], .. } = *self.sweep;
-        let ([sample, t, y], len) = (self.sweep.output_row(task), width * channels);
+        let len = width * channels;
         // Down the window first, which reads the input in the order that it is stored in.
         let mut columns = Scratch::new(len + S::LANES);
-        let (columns, mut is_first) = (columns.as_mut_ptr(), true);
-        for dt in self.sweep.taps_inside(0, t) {
-            for dy in self.sweep.taps_inside(1, y) {
-                let start = self.sweep.input_row_start(
-                    sample,
-                    self.sweep.source(0, t, dt),
-                    self.sweep.source(1, y, dy),
-                );
-                let row = self.input[start * channels..][..len].as_ptr();
-                for at in (0..len).step_by(S::LANES) {
-                    // SAFETY: the lanes are inside the row, and the scratch has a vector to spare.
-                    unsafe {
-                        let value = simd.load_first(row.add(at), S::LANES.min(len - at));
-                        simd.store(
-                            columns.add(at),
-                            if is_first { value } else { simd.max(simd.load(columns.add(at)), value) },
-                        );
-                    }
+        let columns = columns.as_mut_ptr();
+        for (index, (_, row)) in self.sweep.rows_under(task).enumerate() {
+            let row = self.input[row * len..][..len].as_ptr();
+            for at in (0..len).step_by(S::LANES) {
+                // SAFETY: the lanes are inside the row, and the scratch has a vector to spare.
+                unsafe {
+                    let value = simd.load_first(row.add(at), S::LANES.min(len - at));
+                    let largest =
+                        if index == 0 { value } else { simd.max(simd.load(columns.add(at)), value) };
+                    simd.store(columns.add(at), largest);
                 }
-                is_first = false;
             }
         }
         for x in 0..outputs {
@@ -165,7 +159,7 @@ mod tests {
 
     use super::*;
     use crate::kernels::geometry::strategy::geometry_and_input;
-    use crate::kernels::testing::{assert_same_gradients, assert_same_on_gpu, flat, noise, seeded};
+    use crate::kernels::testing::{assert_same_gradients, assert_same_gradients_on_gpu, flat, noise, seeded};
 
     #[test]
     fn padding_does_not_win_over_negative_values() {
@@ -177,7 +171,7 @@ mod tests {
     fn sizes_that_overflow_are_refused() {
         let input = noise((1, 2, 2, 2, 3), 0);
         for size in [usize::MAX, usize::MAX / 2, (usize::MAX >> 32) + 1, 1 << 22, 1 << 12] {
-            let wide = Geometry { kernel: [size; 3], stride: [1; 3], padding: [size - 1; 3] };
+            let wide = Geometry::new([size; 3], [1; 3], [size - 1; 3]);
             assert!(max_pool(&input, wide).is_err(), "{size}");
         }
         assert!(max_pool(&input, Geometry { stride: [usize::MAX; 3], ..Geometry::POINT }).is_err());
@@ -196,9 +190,9 @@ mod tests {
 
         #[test]
         #[ignore = "needs a GPU or a C++ compiler"]
-        fn the_gpu_kernel_equals_the_cpus((geometry, size) in geometry_and_input(), channels in 1..40usize) {
-            let input = noise(&[2, size[0], size[1], size[2], channels], 1);
-            assert_same_on_gpu([&input], &max_pool(&input, geometry).unwrap(), |[input]| gpu::max_pool(input, geometry));
+        fn the_gpu_kernel_and_gradient_equal_the_cpus((geometry, size) in geometry_and_input(), channels in 1..40usize) {
+            let input = noise(&[2, size[0], size[1], size[2], channels], 1).affine(4.0, 0.0).unwrap().round().unwrap();
+            assert_same_gradients_on_gpu([&input], |[input]| max_pool(input, geometry), |[input]| max_pool(input, geometry));
         }
     }
 }

@@ -1,7 +1,7 @@
-//! Timing each kernel that a network calls, beside what this machine can do at best.
+//! Timing each kernel that a network calls, beside what this machine can do at best, and counting a GPU's work.
 
 use std::cell::RefCell;
-use std::sync::mpsc::{Sender, channel};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::buffer::Scratch;
@@ -11,7 +11,50 @@ use super::tasks::{Tasks, run_all};
 
 thread_local! {
     /// Where this thread lists its calls, while it is being profiled.
-    static CALLS: RefCell<Option<Sender<KernelCall>>> = const { RefCell::new(None) };
+    static RECORD: RefCell<Option<Arc<Mutex<Profile>>>> = const { RefCell::new(None) };
+}
+
+/// Something that a GPU is asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cost {
+    /// One of our kernels, by itself or in a replay.
+    Launches,
+    /// Memory for a result or an input.
+    Allocations,
+    /// To or from the host.
+    Copies,
+    /// The host stops until what it launched is done.
+    Waits,
+    /// A batch through recorded launches, which on CUDA are one graph.
+    Replays,
+    /// A batch through a network's own code. What Candle launches and allocates for it is not counted.
+    EagerPasses,
+}
+
+impl Cost {
+    /// Each of them.
+    pub const ALL: [Self; 6] =
+        [Self::Launches, Self::Allocations, Self::Copies, Self::Waits, Self::Replays, Self::EagerPasses];
+
+    pub(crate) fn note(self, times: usize) {
+        RECORD.with_borrow(|record| {
+            record.iter().for_each(|record| lock(record).costs[self as usize] += times)
+        });
+    }
+}
+
+/// What was asked of the kernels.
+#[derive(Clone, Debug, Default)]
+pub struct Profile {
+    /// The convolutions, pools and attentions on the CPU.
+    pub calls: Vec<KernelCall>,
+    /// How many of each of [`Cost::ALL`] there were.
+    pub costs: [usize; Cost::ALL.len()],
+}
+
+fn lock(record: &Mutex<Profile>) -> MutexGuard<'_, Profile> {
+    record.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// One call of a kernel.
@@ -25,25 +68,25 @@ pub struct KernelCall {
     pub time: Duration,
 }
 
-/// Runs `work`, and lists the convolutions, pools and attentions that the current pool ran meanwhile.
-pub fn profile<T>(work: impl FnOnce() -> T) -> (T, Vec<KernelCall>) {
-    let record = |sender: Option<Sender<KernelCall>>| {
-        rayon::broadcast(|_| CALLS.set(sender.clone()));
-        CALLS.set(sender);
+/// Runs `work`, and records what this thread and the current pool did meanwhile.
+pub fn profile<T>(work: impl FnOnce() -> T) -> (T, Profile) {
+    let record_in = |record: Option<&Arc<Mutex<Profile>>>| {
+        rayon::broadcast(|_| RECORD.set(record.cloned()));
+        RECORD.set(record.cloned());
     };
-    let (sender, calls) = channel();
-    record(Some(sender));
+    let record = Arc::default();
+    record_in(Some(&record));
     let result = work();
-    record(None);
-    (result, calls.try_iter().collect())
+    record_in(None);
+    (result, std::mem::take(&mut lock(&record)))
 }
 
 pub(super) fn timed<T>(describe: impl FnOnce() -> (String, usize), work: impl FnOnce() -> T) -> T {
-    let recording = CALLS.with_borrow(Clone::clone).map(|calls| (calls, Instant::now()));
+    let recording = RECORD.with_borrow(Clone::clone).map(|record| (record, Instant::now()));
     let result = work();
-    if let Some((calls, start)) = recording {
+    if let Some((record, start)) = recording {
         let (time, (name, operations)) = (start.elapsed(), describe());
-        calls.send(KernelCall { name, operations, time }).ok();
+        lock(&record).calls.push(KernelCall { name, operations, time });
     }
     result
 }

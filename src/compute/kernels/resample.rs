@@ -130,31 +130,6 @@ impl Tasks for Rows<'_> {
     }
 }
 
-/// The same of a picture that is on a device, as `(H, W, 3)`. Only the taps are sent there.
-pub(crate) fn resample_composed(picture: &Tensor, taps: [&[Taps]; 2], levels: Levels) -> Result<Tensor> {
-    let Levels { bgr, fill, gain, offset } = levels;
-    let mut settings = Vec::new();
-    for (taps, tap) in taps.iter().flat_map(|taps| [(taps, 0), (taps, 1)]) {
-        settings.extend(taps.iter().map(|taps| taps.at[tap] as f32));
-        settings.extend(taps.iter().map(|taps| taps.weights[tap]));
-    }
-    settings.extend([if bgr { [2.0, 1.0, 0.0] } else { [0.0, 1.0, 2.0] }, gain, offset].as_flattened());
-
-    let (settings, mut start) = (Tensor::new(settings, picture.device())?, 0);
-    let mut next = |len: usize| {
-        start += len;
-        settings.narrow(0, start - len, len)
-    };
-    let select = |x: &Tensor, at: Tensor, axis| x.index_select(&at.to_dtype(candle_core::DType::U32)?, axis);
-    let mut mixed = picture.affine(1.0, (-fill).into())?;
-    for (axis, len) in taps.map(<[_]>::len).into_iter().enumerate() {
-        let shape = [(len, 1, 1), (1, len, 1)][axis];
-        let mut share = || select(&mixed, next(len)?, axis)?.broadcast_mul(&next(len)?.reshape(shape)?);
-        mixed = (share()? + share()?)?;
-    }
-    select(&mixed, next(3)?, 2)?.broadcast_mul(&next(3)?)?.broadcast_add(&next(3)?)?.unsqueeze(0)
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -172,11 +147,17 @@ mod tests {
         #![proptest_config(seeded(40))]
 
         #[test]
-        fn the_kernel_equals_the_composed_version(rows in taps(9), columns in taps(23), bgr: bool) {
+        fn the_kernel_equals_mixing_each_value_by_itself(rows in taps(9), columns in taps(23), bgr: bool) {
             let picture = noise((9, 23, 3), 1).affine(127.0, 128.0).unwrap().round().unwrap();
             let bytes: Vec<u8> = flat(&picture).into_iter().map(|value| value as u8).collect();
             let levels = Levels { bgr, fill: 114.0, gain: [0.1, 0.2, 0.3], offset: [1.0, 2.0, 3.0] };
-            let expected = resample_composed(&picture, [&rows, &columns], levels).unwrap();
+            let value = |row: &Taps, column: &Taps, channel: usize| {
+                let level = |y: usize, x: usize| f32::from(bytes[3 * (23 * row.at[y] + column.at[x]) + if bgr { 2 - channel } else { channel }]);
+                let mixed: f32 = [(0, 0), (0, 1), (1, 0), (1, 1)].map(|(y, x)| (level(y, x) - levels.fill) * row.weights[y] * column.weights[x]).iter().sum();
+                mixed * levels.gain[channel] + levels.offset[channel]
+            };
+            let values = rows.iter().flat_map(|row| columns.iter().flat_map(|column| [0, 1, 2].map(|channel| value(row, column, channel))));
+            let expected = Tensor::from_vec(values.collect(), (1, rows.len(), columns.len(), 3), picture.device()).unwrap();
             for set in InstructionSet::available() {
                 assert_close(&on_instructions(set, bytes.as_chunks().0, 23, [&rows, &columns], levels).unwrap(), &expected, 1e-6);
             }

@@ -2,9 +2,6 @@
 
 use std::ops::Range;
 
-use candle_core::{Device, Result, Tensor};
-
-use super::constants::constant;
 use super::simd::{InstructionSet, Simd, Vectorized};
 
 /// Adding this rounds to a whole number, and leaves that in the lowest bits. A cast does not vectorise.
@@ -36,11 +33,12 @@ impl Vectorized for Shrink<'_> {
     fn run<S: Simd>(self, _: S) {
         let Self { pixels, from, width, output } = self;
         let cells: Vec<_> = (0..width).map(|x| cell(x, from, width)).collect();
-        let (mut columns, height) = (vec![0i32; 3 * from + 1], output.len() / width);
-        // A pixel is moved as four values, the last spare. A cell is the difference of two running
-        // totals, as a loop over cells of uneven width would often be mispredicted.
-        let (mut totals, mut means) = (vec![[0.0; 4]; from + 1], vec![0.0; 3 * width + 1]);
-        let shares: Vec<_> = cells.iter().map(|cell| (cell.len() as f64).recip()).collect();
+        let (mut columns, height) = (vec![0i32; 3 * from + 4], output.len() / width);
+        // A pixel is moved as four values, the last spare. Every cell is summed as if it were the widest, as a loop
+        // over cells of uneven width would often be mispredicted.
+        let (widest, mut means) = (from.div_ceil(width), vec![0.0; 3 * width + 1]);
+        let shares: Vec<_> =
+            cells.iter().map(|cell| ((cell.len() as f64).recip(), f64::from(cell.len() == widest))).collect();
         for (y, output) in output.chunks_mut(width).enumerate() {
             let rows = cell(y, pixels.len() / from, height);
             columns.fill(0);
@@ -49,17 +47,16 @@ impl Vectorized for Shrink<'_> {
                     *sum += i32::from(value);
                 }
             }
-            let mut total = [0.0; 4];
-            for (stored, column) in totals[1..].iter_mut().zip(columns.windows(4).step_by(3)) {
-                total = std::array::from_fn(|lane| total[lane] + f64::from(column[lane]));
-                *stored = total;
-            }
             let row_share = (rows.len() as f64).recip();
-            for (x, (cell, share)) in cells.iter().zip(&shares).enumerate() {
-                let (before, after) = (totals[cell.start], totals[cell.end]);
+            for (x, (cell, &(share, has_last))) in cells.iter().zip(&shares).enumerate() {
+                let own = &columns[3 * cell.start..][..3 * widest + 1];
+                let column = |at: usize| own[3 * at..].first_chunk().unwrap_or(&[0; 4]).map(f64::from);
+                let mut sum = column(widest - 1).map(|last| last * has_last);
+                for next in (0..widest - 1).map(column) {
+                    sum = std::array::from_fn(|lane| sum[lane] + next[lane]);
+                }
                 // The quarter settles a tie upwards.
-                let mean: [f64; 4] =
-                    std::array::from_fn(|lane| (after[lane] - before[lane] + 0.25) * (share * row_share));
+                let mean = sum.map(|sum| (sum + 0.25) * (share * row_share));
                 means[3 * x..][..4].copy_from_slice(&mean);
             }
             for (byte, mean) in output.as_flattened_mut().iter_mut().zip(&means) {
@@ -69,20 +66,25 @@ impl Vectorized for Shrink<'_> {
     }
 }
 
-/// The same on any device, from `(H, W, 3)` to `(side, side, 3)`.
-pub(crate) fn shrink_composed(picture: &Tensor, side: usize) -> Result<Tensor> {
-    let (height, width, _) = picture.dims3()?;
-    let members = |len: usize| {
-        constant(&[len, side], picture.device(), || {
-            let row = |index| (0..len).map(move |at| f32::from(cell(index, len, side).contains(&at)));
-            Tensor::from_vec((0..side).flat_map(row).collect(), (side, len), &Device::Cpu)
-        })
-    };
-    let (rows, columns) = (members(height)?, members(width)?);
-    let bands = rows.matmul(&picture.flatten_from(1)?)?.reshape((side, width, 3))?;
-    let sums = columns.matmul(&bands.transpose(0, 1)?.contiguous()?.flatten_from(1)?)?;
-    let counts = rows.sum_keepdim(1)?.broadcast_mul(&columns.sum(1)?)?.unsqueeze(2)?;
-    // Whole numbers sum exactly, and the quarter settles a tie upwards however division rounds.
-    let sums = (sums.reshape((side, side, 3))?.transpose(0, 1)?.contiguous()? + 0.25)?;
-    sums.broadcast_div(&counts)?.round()
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::kernels::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded(40))]
+
+        #[test]
+        fn each_pixel_is_the_rounded_mean_of_its_cell([from, rows, width, height] in [1..50usize, 1..50, 1..30, 1..30]) {
+            let pixels: Vec<_> = (0..from * rows).map(|at| [1, 2, 3].map(|channel| (at * at * channel % 256) as u8)).collect();
+            for (at, pixel) in shrink(&pixels, from, (width, height)).into_iter().enumerate() {
+                let (across, down) = (cell(at % width, from, width), cell(at / width, rows, height));
+                let members: Vec<_> = down.flat_map(|y| &pixels[y * from..][across.clone()]).collect();
+                let sum = |channel: usize| members.iter().map(|member| usize::from(member[channel])).sum::<usize>();
+                prop_assert_eq!(pixel, [0, 1, 2].map(|channel| ((2 * sum(channel) + members.len()) / (2 * members.len())) as u8));
+            }
+        }
+    }
 }

@@ -5,7 +5,7 @@ use std::io;
 use candle_core::Device;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::{Path, heap};
+use super::{Path, gpu, heap, is_gpu};
 
 /// Runs `work` on a thread of the current rayon pool.
 ///
@@ -16,15 +16,21 @@ pub fn on_workers<T: Send>(work: impl FnOnce() -> T + Send) -> T {
 }
 
 /// Runs `work` [`on_workers`] for the CPU. For a GPU it stays here, as a thread may have its own stream.
+pub fn working_for<T: Send>(device: &Device, work: impl FnOnce() -> T + Send) -> T {
+    if is_gpu(device) { work() } else { on_workers(work) }
+}
+
+/// The same for `work` that only computes, which has a GPU to itself. It must not wait for other threads.
 pub(crate) fn computing_on<T: Send>(device: &Device, work: impl FnOnce() -> T + Send) -> T {
-    if device.is_cpu() { on_workers(work) } else { work() }
+    working_for(device, || gpu::exclusively(device, work))
 }
 
 impl Path {
     /// A pool of `count` threads, or one for each core with 0, whose work takes this path.
     pub fn pool(self, count: usize) -> io::Result<ThreadPool> {
         let count = if count == 0 { std::thread::available_parallelism()?.get() } else { count };
-        let builder = ThreadPoolBuilder::new().num_threads(count).start_handler(move |_| self.take());
+        let builder =
+            ThreadPoolBuilder::new().num_threads(count).start_handler(move |_| self.take_in_thread());
         builder.build().map_err(io::Error::other)
     }
 }
@@ -39,21 +45,18 @@ pub fn start_threads(count: usize) -> io::Result<()> {
 }
 
 impl Path {
-    /// [`start_threads`], with this thread and those on this path.
+    /// [`start_threads`], with the whole process on this path.
     pub fn start_threads(self, count: usize) -> io::Result<()> {
         if self != Self::Composed && num_threads::is_single_threaded() == Some(true) {
             // SAFETY: there is no other thread that could be reading the environment.
             unsafe { std::env::set_var("CANDLE_NUM_THREADS", "1") };
         }
         heap::keep_freed_memory();
-        let prepare = move |_| {
-            self.take();
-            heap::prefer_huge_pages();
-        };
-        prepare(0);
+        heap::prefer_huge_pages();
+        self.take_in_process();
         ThreadPoolBuilder::new()
             .num_threads(count)
-            .start_handler(prepare)
+            .start_handler(|_| heap::prefer_huge_pages())
             .build_global()
             .map_err(io::Error::other)
     }

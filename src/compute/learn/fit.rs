@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::AdamW;
 use crate::checkpoint::{self, Checkpoint, Tensors};
-use crate::kernels::computing_on;
+use crate::kernels::{exclusively, working_for};
 use crate::nn::Variables;
 use crate::{Error, Result};
 
@@ -142,7 +142,7 @@ pub fn fit(
     {
         let number = run.fitted.epochs + 1;
         let training_loss =
-            computing_on(device, || epoch(problem, &mut run.optimiser, schedule, &run.fitted))?;
+            working_for(device, || epoch(problem, &mut run.optimiser, schedule, &run.fitted))?;
         let validation_loss = problem.validation_loss()?;
         if !(training_loss + validation_loss).is_finite() {
             return Err(Error::Invalid(format!(
@@ -182,18 +182,18 @@ fn epoch<P: Problem>(
         // Even batches, so that the last is not a noisy remainder.
         let loss =
             problem.loss(&order[step * order.len() / steps..(step + 1) * order.len() / steps], &mut rng)?;
-        let mut gradients = loss.backward()?;
-        P::MAX_GRADIENT_NORM.map_or(Ok(()), |most| optimiser.clip(&mut gradients, most))?;
-        optimiser.step(
-            &gradients,
-            schedule.rate_at(
-                optimiser.steps,
-                steps.saturating_mul(schedule.epochs),
-                P::FALL,
-                before.plateaus,
-            ),
-        )?;
-        total += f64::from(loss.to_scalar::<f32>()?);
+        let rate = schedule.rate_at(
+            optimiser.steps,
+            steps.saturating_mul(schedule.epochs),
+            P::FALL,
+            before.plateaus,
+        );
+        total += exclusively(loss.device(), || -> Result<f64> {
+            let mut gradients = loss.backward()?;
+            P::MAX_GRADIENT_NORM.map_or(Ok(()), |most| optimiser.clip(&mut gradients, most))?;
+            optimiser.step(&gradients, rate)?;
+            Ok(loss.to_scalar::<f32>()?.into())
+        })?;
     }
     Ok(total / steps as f64)
 }

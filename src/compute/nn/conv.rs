@@ -186,6 +186,19 @@ impl Conv {
         }
     }
 
+    /// Applies the unit to `x`, `(N, H, W, C)`, times each sample's `gates`, `(N, 1, 1, C)`.
+    pub(crate) fn forward_gated(
+        &self,
+        x: &Tensor,
+        gates: &Tensor,
+        residual: Option<&Tensor>,
+    ) -> candle_core::Result<Tensor> {
+        match self.packed() {
+            Some(conv) => conv.forward_gated(x, gates, residual),
+            None => self.forward_adding(&x.broadcast_mul(gates)?, residual),
+        }
+    }
+
     /// Applies units one after another, the last with a residual. Some neighbours then share a pass.
     pub fn forward_all(units: &[Self], x: &Tensor, residual: Option<&Tensor>) -> candle_core::Result<Tensor> {
         let packed: Option<Vec<_>> = units.iter().map(Self::packed).collect();

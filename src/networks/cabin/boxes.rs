@@ -1,6 +1,6 @@
 //! Boxes, from a score and a box for each class in each cell.
 
-use candle_core::Tensor;
+use candle_core::{Device, Tensor};
 
 use super::{COARSEST_STRIDE, CabinLayout, CabinNet, STRIDE};
 use crate::Result;
@@ -33,6 +33,10 @@ impl OnCrops for CabinDetector {
     type Crop = Search;
     /// The best first.
     type Found = Vec<Detection>;
+
+    fn device(&self) -> &Device {
+        &self.0.device
+    }
 
     fn inputs(&self, picture: &Picture, search: &Search) -> Result<Vec<Tensor>> {
         self.0.input(picture, &placement(picture, search))

@@ -1,6 +1,6 @@
 //! One person's joints, from a heat map for each.
 
-use candle_core::Tensor;
+use candle_core::{Device, Tensor};
 
 use super::{CabinLayout, CabinNet, STRIDE};
 use crate::Result;
@@ -19,6 +19,8 @@ const BELOW_FACE: f32 = 1.3;
 const PLACE_RADIUS: f32 = 1.5;
 /// Those this near give its score: about half a face.
 const SCORE_RADIUS: f32 = 2.5;
+/// A cell whose logit is this far below the highest adds less than rounding does.
+const NEGLIGIBLE: f32 = 20.0;
 
 /// Finds the joints of one person. A cabin has few, so it looks at each by their face.
 #[derive(Debug)]
@@ -47,6 +49,10 @@ impl OnCrops for CabinPose {
     type Crop = Option<Rect>;
     type Found = Pose;
 
+    fn device(&self) -> &Device {
+        &self.0.device
+    }
+
     fn inputs(&self, picture: &Picture, face: &Option<Rect>) -> Result<Vec<Tensor>> {
         self.0.input(picture, &placement(picture, *face))
     }
@@ -69,10 +75,15 @@ impl OnCrops for CabinPose {
 
 /// A map is a softmax over its cells and one more choice, whose logit is 0: the joint is not there.
 fn peak(map: &Map, joint: usize) -> Keypoint {
-    let logits = || map.cells().map(|(middle, values)| (middle, values[joint]));
-    let (best, highest) = logits().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
+    let logits = || map.values[joint..].iter().step_by(map.channels).copied().enumerate();
+    let middle =
+        |cell: usize| Point::new((cell % map.columns) as f32 + 0.5, (cell / map.columns) as f32 + 0.5);
+    let highest = logits().fold(f32::NEG_INFINITY, |highest, (_, logit)| highest.max(logit));
+    let best = middle(logits().rfind(|&(_, logit)| logit == highest).unwrap_or_default().0);
     let (mut all, mut near, mut nearest, mut sum) = ((-highest).exp(), 0.0, 0.0, Point::default());
-    for (middle, logit) in logits() {
+    // A NaN is kept, and spoils the joint.
+    for (cell, logit) in logits().filter(|&(_, logit)| logit > highest - NEGLIGIBLE || logit.is_nan()) {
+        let middle = middle(cell);
         let (share, offset) = ((logit - highest).exp(), middle - best);
         let distance = offset.x.abs().max(offset.y.abs());
         all += share;
@@ -91,7 +102,7 @@ mod tests {
     fn peak_of(logits: &[(usize, f32)]) -> Keypoint {
         let mut values = vec![-30.0; 100];
         logits.iter().for_each(|&(cell, logit)| values[cell] = logit);
-        peak(&Map { values: &values, rows: 10, columns: 10, channels: 1 }, 0)
+        peak(&Map { values, rows: 10, columns: 10, channels: 1 }, 0)
     }
 
     #[test]

@@ -5,7 +5,7 @@ mod boxes;
 mod joints;
 mod layout;
 
-use candle_core::{DType, Device, Tensor};
+use candle_core::{Device, Tensor};
 
 pub(crate) use self::boxes::CabinDetector;
 pub(crate) use self::joints::CabinPose;
@@ -13,7 +13,7 @@ use self::layout::BlockLayout;
 pub use self::layout::CabinLayout;
 use crate::Result;
 use crate::frame::{Normalisation, Picture, Placement};
-use crate::kernels::computing_on;
+use crate::kernels::{computing_on, to_f32};
 use crate::nn::{Conv, ConvSpec, Params, upsample};
 use crate::opaque::opaque_debug;
 
@@ -105,11 +105,11 @@ impl CabinNet {
             for (merge, finer) in self.merges.iter().zip(levels.iter().rev()) {
                 merged = merge.forward_adding(&upsample(&merged)?, Some(finer))?;
             }
-            Ok(self.head.iter().try_fold(merged, |x, block| block.forward(&x))?.to_dtype(DType::F32)?)
+            Ok(to_f32(&self.head.iter().try_fold(merged, |x, block| block.forward(&x))?)?)
         })
     }
 
     fn input(&self, picture: &Picture, placement: &Placement) -> Result<Vec<Tensor>> {
-        Ok(vec![picture.to_tensor(placement, &self.pixels, &self.device)?])
+        Ok(vec![picture.resampled(placement, &self.pixels)?])
     }
 }

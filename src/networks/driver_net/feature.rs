@@ -4,7 +4,7 @@ use candle_core::Tensor;
 
 use super::{Features, Stream, WIDTH, WINDOW};
 use crate::Result;
-use crate::kernels::{concat_channels, layer_norm};
+use crate::kernels::{add, concat_channels, contiguous, layer_norm};
 use crate::nn::{Attention, Gru, Linear, Params};
 
 const GRU_WIDTH: usize = 64;
@@ -42,8 +42,8 @@ impl FeatureBlock {
             .map(|(stream, embed, gru)| gru.forward(&embed.forward(&inputs[*stream as usize])?));
         let features = concat_channels(&followed.collect::<candle_core::Result<Vec<_>>>()?)?;
         // Each feature is a token, and its course over the window is its embedding.
-        let tokens = features.t()?.contiguous()?;
-        let attended = (self.attention.forward(&tokens, &tokens)? + tokens)?;
+        let tokens = contiguous(&features.t()?)?;
+        let attended = add(&self.attention.forward(&tokens, &tokens)?, &tokens)?;
         Ok(self.output.forward(&layer_norm(&attended.t()?)?)?)
     }
 }

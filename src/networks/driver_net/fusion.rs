@@ -4,7 +4,7 @@ use candle_core::Tensor;
 
 use super::{CLASSES, Fusion, HEADS, WIDTH, WINDOW};
 use crate::Result;
-use crate::kernels::concat_channels;
+use crate::kernels::{add, concat_channels};
 use crate::nn::{Attention, Dropout, Linear, Params, mean_of_rows};
 use crate::opaque::opaque_debug;
 
@@ -49,7 +49,7 @@ impl FusionBlock {
             Join::Concatenation(reduce) => {
                 reduce.forward(&concat_channels(&[context.clone(), features.clone()])?.flatten_from(1)?)?
             }
-            Join::Addition => mean_of_rows(&(context + features)?)?,
+            Join::Addition => mean_of_rows(&add(context, features)?)?,
             Join::CrossAttention(attention) => mean_of_rows(&attention.forward(context, features)?)?,
         };
         Ok(self.classifier.forward(&dropout.apply(&self.hidden.forward(&fused)?, DROPOUT)?)?)

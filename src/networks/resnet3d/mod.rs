@@ -10,6 +10,7 @@ use candle_core::{Device, Tensor};
 pub use self::config::{ResNet3dConfig, Stage};
 pub use self::stream::Memory;
 use self::stream::TimeConv;
+use super::crops::{Map, OnCrops};
 use crate::checkpoint::Checkpoint;
 use crate::error::in_file;
 use crate::frame::{Normalisation, Picture, Placement};
@@ -190,14 +191,48 @@ impl ResNet3d {
     /// A picture as one frame for the network, `(1, 1, 112, 112, 3)`: squashed whole, or with a
     /// [centre crop](ResNet3dConfig::centre_crop).
     pub fn prepare(&self, picture: &Picture) -> Result<Tensor> {
+        Ok(self.frame_of(picture)?.to_device(&self.device)?)
+    }
+
+    /// The same on the CPU.
+    pub(crate) fn frame_of(&self, picture: &Picture) -> Result<Tensor> {
         let frame = if self.config.centre_crop {
             let placement =
                 Placement { source: picture.bounds(), target: RESIZED.into(), size: (SIDE, SIDE) };
-            picture.to_tensor(&placement, &PIXELS, &self.device)?
+            picture.resampled(&placement, &PIXELS)?
         } else {
-            picture.to_shrunk_tensor(SIDE, &PIXELS, &self.device)?
+            let small = picture.shrunk(SIDE, SIDE);
+            small.resampled(&Placement::stretched(small.bounds(), (SIDE, SIDE)), &PIXELS)?
         };
         Ok(frame.unsqueeze(0)?)
+    }
+
+    /// Whether only its stem looks back in time, so that a stream's last few frames are all its state.
+    pub(crate) fn remembers_only_frames(&self) -> bool {
+        self.config.causal && self.config.stages.iter().all(|stage| stage.time_taps == 1)
+    }
+}
+
+/// For a network that [remembers only frames](ResNet3d::remembers_only_frames).
+impl OnCrops for ResNet3d {
+    /// A picture's [frame](ResNet3d::frame_of), after those of its history.
+    type Crop = Vec<Tensor>;
+    type Found = Vec<f32>;
+
+    fn device(&self) -> &Device {
+        &self.device
+    }
+
+    fn inputs(&self, _: &Picture, frames: &Vec<Tensor>) -> Result<Vec<Tensor>> {
+        Ok(vec![Tensor::cat(frames, 1)?])
+    }
+
+    fn outputs(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        Ok(vec![self.features_after(&mut Memory::given(), &inputs[0])?])
+    }
+
+    fn decode(&self, _: &Picture, _: &Vec<Tensor>, outputs: &[Map]) -> Vec<f32> {
+        outputs[0].values.clone()
     }
 }
 

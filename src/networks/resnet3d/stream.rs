@@ -11,9 +11,15 @@ use crate::nn::{Conv, ConvSpec, Norm, Params};
 pub struct Memory {
     layers: Vec<Tensor>,
     next: usize,
+    /// Whether the frames come with all that went before them, so that nothing is remembered.
+    is_given: bool,
 }
 
 impl Memory {
+    pub(super) fn given() -> Self {
+        Self { is_given: true, ..Self::default() }
+    }
+
     pub(super) fn rewind(&mut self) {
         self.next = 0;
     }
@@ -57,7 +63,7 @@ impl TimeConv {
         residual: Option<&Tensor>,
         memory: &mut Memory,
     ) -> Result<Tensor> {
-        let x = if self.history > 0 { &memory.extend(x, self.history)? } else { x };
+        let x = if self.history > 0 && !memory.is_given { &memory.extend(x, self.history)? } else { x };
         Ok(self.conv.forward_adding(x, residual)?)
     }
 }

@@ -127,8 +127,8 @@ impl Level {
     }
 
     /// `output` is one picture's share of [`Level::forward`].
-    pub(super) fn candidates<'a>(&'a self, output: &Map<'a>) -> Candidates<'a> {
-        let (Map { values, rows, columns, channels }, anchors) = (*output, self.anchors.len().max(1));
+    pub(super) fn candidates<'a>(&'a self, output: &'a Map) -> Candidates<'a> {
+        let (&Map { ref values, rows, columns, channels }, anchors) = (output, self.anchors.len().max(1));
         Candidates { level: self, values, cells: rows * columns, columns, anchors, width: channels / anchors }
     }
 }

@@ -16,12 +16,12 @@ use self::blocks::{LoadedBlock, Parts};
 use self::head::{Candidates, Level};
 pub use self::layout::YoloLayout;
 pub use self::v11::{Yolo11Scale, coco_classes};
-use super::crops::{Fetched, Map, OnCrops};
+use super::crops::{Map, OnCrops};
 use super::detection::{Detection, in_picture, suppress};
 use crate::checkpoint::Checkpoint;
 use crate::error::in_file;
 use crate::frame::{Normalisation, Picture, Placement, Point, Rect};
-use crate::kernels::computing_on;
+use crate::kernels::{computing_on, is_gpu, working_for};
 use crate::nn::{Loader, Params};
 use crate::opaque::opaque_debug;
 use crate::{Error, Result};
@@ -131,10 +131,16 @@ impl Yolo {
                 .for_each(|&node| nodes[node].clear());
             nodes.push(block.forward(parts)?);
         }
-        self.levels.iter().map(|level| level.forward(&nodes[level.node])).collect()
+        let head = |level: &Level| level.forward(&nodes[level.node]);
+        // The coarser heads are too small to share out layer by layer.
+        if is_gpu(&self.device) {
+            self.levels.iter().map(head).collect()
+        } else {
+            self.levels.par_iter().map(head).collect()
+        }
     }
 
-    fn candidates<'a>(&'a self, outputs: &[Map<'a>]) -> Vec<Candidates<'a>> {
+    fn candidates<'a>(&'a self, outputs: &'a [Map]) -> Vec<Candidates<'a>> {
         self.levels.iter().zip(outputs).map(|(level, output)| level.candidates(output)).collect()
     }
 
@@ -150,9 +156,10 @@ impl Yolo {
     /// each class's score; and each keypoint's x, y and score. Candidates are ordered by stride,
     /// anchor, row and column.
     pub fn forward(&self, input: &Tensor) -> Result<Tensor> {
-        computing_on(&self.device, || {
-            let (batch, outputs) = (input.dim(0)?, Fetched::new(&self.undecoded(input)?)?);
-            let levels: Vec<_> = (0..batch).flat_map(|sample| self.candidates(&outputs.of(sample))).collect();
+        working_for(&self.device, || {
+            let batch = input.dim(0)?;
+            let samples = Map::of_batch(&self.outputs(std::slice::from_ref(input))?, batch)?;
+            let levels: Vec<_> = samples.iter().flat_map(|maps| self.candidates(maps)).collect();
             let width = levels.first().map_or(0, |level| level.width);
             let mut values = vec![0.0; levels.iter().map(Candidates::count).sum::<usize>() * width];
             let mut rest = values.as_mut_slice();
@@ -178,8 +185,12 @@ impl OnCrops for Yolo {
     type Crop = Search;
     type Found = Vec<Detection>;
 
+    fn device(&self) -> &Device {
+        &self.device
+    }
+
     fn inputs(&self, picture: &Picture, search: &Search) -> Result<Vec<Tensor>> {
-        Ok(vec![picture.to_tensor(&self.placement(picture, search), &PIXELS, &self.device)?])
+        Ok(vec![picture.resampled(&self.placement(picture, search), &PIXELS)?])
     }
 
     fn outputs(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {

@@ -1,25 +1,23 @@
 //! The whole networks that `bench` runs.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
-use drivernet::camera::Tick;
+use drivernet::Tensor;
 use drivernet::checkpoint::Tensors;
 use drivernet::encoder::{Memory, ResNet3d, ResNet3dConfig, SIDE};
-use drivernet::frame::Picture;
 use drivernet::learn::{AdamW, cross_entropy};
 use drivernet::model::{Architecture, Bundle, Role};
 use drivernet::nn::{Dropout, Loader, Params};
 use drivernet::perception::{
-    CabinNet, Cue, EfficientNet, EyeNet, FaceMesh, Presence, SigLip, SigLipConfig, Tddfa, TddfaWidth, Yolo,
-    Yolo11Scale, YoloLayout, YuNet, YuNetMaps, coco_classes,
+    CabinNet, EfficientNet, EyeNet, FaceMesh, SigLip, SigLipConfig, Tddfa, TddfaWidth, Yolo, Yolo11Scale,
+    YoloLayout, YuNet, YuNetMaps, coco_classes,
 };
 use drivernet::readiness::{
     Aggregation, Batch, DriverNet, Features, Fusion, Inputs, Stream, Variant, WIDTH, WINDOW,
 };
-use drivernet::{Decision, Device, Model, Monitor, Rig, Tensor, View};
 use rand::SeedableRng;
 
-use super::{Target, Work};
+use super::{Args, Target, Work, tick};
 use crate::options::Options;
 
 const PICTURE: [usize; 4] = [1, 384, 640, 3];
@@ -73,13 +71,13 @@ impl Case {
         self.to_possible_value().unwrap_or_default().get_name().to_owned()
     }
 
-    pub(super) fn work(self, target: &Target, clips: usize, options: &Options) -> Result<Work> {
+    pub(super) fn work(self, target: &Target, args: &Args, options: &Options) -> Result<Work> {
         let none = Tensors::new();
         let (frozen, trainable) = (target.loader(&none), target.loader(&none).training(""));
         let params = &frozen.root();
         let clip = |count| target.noise(&[count, WINDOW, SIDE, SIDE, 3]);
         let video = |config| -> Result<Work> {
-            let (network, clips) = (ResNet3d::load(params, &config)?, clip(clips)?);
+            let (network, clips) = (ResNet3d::load(params, &config)?, clip(args.clips.into())?);
             Ok(Box::new(move || Ok(vec![network.logits(&clips)?])))
         };
         let yolo = |layout| -> Result<Work> {
@@ -122,7 +120,9 @@ impl Case {
                 let (network, batch) = driver_net(params, 1, target)?;
                 Ok(Box::new(move || Ok(vec![network.forward(&batch, &mut Dropout::Off)?])))
             }
-            Self::Tick => tick(&options.model_on(&target.device, target.precision)?),
+            Self::Tick => {
+                tick::work(&options.model_on(&target.device, target.precision)?, args.streams.into())
+            }
             Self::TrainBlocks => {
                 let (network, batch) = driver_net(&trainable.root(), 32, target)?;
                 let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(0);
@@ -195,39 +195,5 @@ fn training_step(
         // So slow a rate that the loss never reaches zero, where gradients would be subnormal.
         optimiser.step(&cross_entropy(&logits, &classes, &[1.0; 2])?.backward()?, 1e-7)?;
         Ok(vec![logits.detach()])
-    }))
-}
-
-/// One tick a call, round and round a second of the demo. It gives the chances of ready and not.
-fn tick(model: &Model) -> Result<Work> {
-    let second = |view| -> drivernet::Result<Vec<Picture>> {
-        let shots = crate::demo::recording(view)?.ticks(Default::default()).take(10);
-        shots.map(|shot| Ok(shot?.frame()?.to_picture().shrunk(720, 480))).collect()
-    };
-    let pictures = View::ALL.map(second).into_iter().collect::<Result<Vec<_>, _>>()?;
-    let (mut monitor, mut tick) = (Monitor::new(model.clone(), Rig::new(View::ALL))?, Tick(0));
-    let mut step = move || -> drivernet::Result<Option<Decision>> {
-        tick = tick.next();
-        View::ALL.into_iter().zip(&pictures).try_fold(None, |_, (view, pictures)| {
-            Ok(monitor.push(view, &pictures[tick.0 as usize % pictures.len()].as_frame(tick.time()))?.pop())
-        })
-    };
-
-    let decision = (0..WINDOW).try_fold(None, |_, _| step())?;
-    let needs = [(Role::Head, Cue::Head), (Role::Eyes, Cue::Eyes), (Role::Behaviours, Cue::Objects)];
-    let all_ran = decision.is_some_and(|decision| {
-        decision.readiness.is_some()
-            && decision.observations.iter().filter(|(_, seen)| seen.driver == Presence::Present).count() == 3
-            && needs
-                .iter()
-                .all(|(role, cue)| model.bundle().network(*role).is_none() || !decision.unseen.contains(cue))
-    });
-    ensure!(
-        all_ran,
-        "not every network ran: this model does not see the demo's driver with all three cameras"
-    );
-    Ok(Box::new(move || {
-        let score = step()?.and_then(|decision| decision.driver.score.value).unwrap_or(f32::NAN);
-        Ok(vec![Tensor::new(&[score, 1.0 - score], &Device::Cpu)?])
     }))
 }

@@ -23,9 +23,10 @@ fn tolerance(precision: Precision) -> f32 {
 
 pub fn run(args: &Args, device: &Device, options: &Options, output: &mut Output) -> Result<()> {
     let paths = match (device.is_cpu(), options.precision) {
-        (true, Some(Precision::Int8)) => &[Path::Usual][..],
+        (true, _) if Path::current() == Path::Emulated => &[Path::Emulated][..],
+        (true, Some(Precision::Int8)) => &[Path::Usual],
         (true, _) => &[Path::Composed],
-        (false, _) => &[Path::Composed, Path::Kernels],
+        (false, _) => &[Path::Composed, Path::Kernels, Path::Fused],
     };
     let threads = rayon::current_num_threads();
     let precisions =
@@ -43,7 +44,12 @@ pub fn run(args: &Args, device: &Device, options: &Options, output: &mut Output)
             let trial = || -> Result<_> {
                 let mut work = build(&target)?;
                 let error = error(&results(&mut work)?, &expected);
-                let times = target.measure(&mut work, args.seconds.unwrap_or(0))?;
+                // An emulated GPU's times mean nothing, and are long.
+                let times = if path == Path::Emulated {
+                    vec![f64::NAN]
+                } else {
+                    target.measure(&mut work, args.seconds.unwrap_or(0))?
+                };
                 Ok((error, times[times.len() / 2]))
             };
             // One that cannot run must not hide how the rest do.
@@ -63,7 +69,7 @@ pub fn run(args: &Args, device: &Device, options: &Options, output: &mut Output)
                 path,
                 precision,
                 format!("{error:.1e}"),
-                format!("{median:.2} ms"),
+                if median.is_nan() { String::new() } else { format!("{median:.2} ms") },
                 verdict,
             ]);
         }
@@ -89,7 +95,7 @@ fn layer_subjects() -> Vec<(String, Builder<'static>)> {
 fn subjects<'a>(args: &'a Args, options: &'a Options) -> Vec<(String, Builder<'a>)> {
     let mut subjects = if args.cases.is_empty() { layer_subjects() } else { Vec::new() };
     for case in args.cases_before(Case::TrainR3d18) {
-        subjects.push((case.name(), Box::new(move |target| case.work(target, args.clips.into(), options))));
+        subjects.push((case.name(), Box::new(move |target| case.work(target, args, options))));
     }
     subjects
 }
@@ -118,6 +124,16 @@ mod tests {
 
     #[test]
     fn every_kind_of_layer_passes_with_its_gradients() {
+        assert_layers_pass(Path::Composed);
+    }
+
+    #[test]
+    #[ignore = "needs a C++ compiler"]
+    fn so_does_each_on_an_emulated_gpu() {
+        assert_layers_pass(Path::Emulated);
+    }
+
+    fn assert_layers_pass(checked: Path) {
         let all = |path: Path, precision| {
             let target = &Target { device: Device::Cpu, precision: Some(precision) };
             let layer =
@@ -126,7 +142,7 @@ mod tests {
         };
         let expected = all(Path::Usual, Precision::F32);
         for precision in [Precision::F32, Precision::F16] {
-            for ((name, actual), (_, expected)) in all(Path::Composed, precision).iter().zip(&expected) {
+            for ((name, actual), (_, expected)) in all(checked, precision).iter().zip(&expected) {
                 assert!(
                     !expected.is_empty() && error(actual, expected) <= tolerance(precision),
                     "{name} in {precision}"

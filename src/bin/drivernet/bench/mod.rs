@@ -4,13 +4,14 @@ mod cases;
 mod check;
 mod layers;
 mod profile;
+mod tick;
 
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::ValueEnum;
 use drivernet::checkpoint::Tensors;
-use drivernet::kernels::{InstructionSet, on_workers};
+use drivernet::kernels::{InstructionSet, is_gpu, working_for};
 use drivernet::nn::{Init, Loader};
 use drivernet::{Device, Precision, Tensor};
 use serde_json::json;
@@ -33,7 +34,11 @@ pub struct Args {
     /// The clips in a batch of r3d_18 or mc3_18
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=16))]
     clips: u8,
-    /// List the time and rate of each layer on the CPU, beside this machine's peak
+    /// The monitors that share one model in a tick. The time is for one tick of them all
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=1024), conflicts_with_all = ["check", "profile"])]
+    streams: u16,
+    /// List the time and rate of each layer on the CPU, beside this machine's peak. On a GPU, or with
+    /// --device emulated, count launches, allocations, copies and waits
     #[arg(long)]
     profile: bool,
     /// Hold each of the device's paths, in each precision, to the CPU's kernels. With no CASE, that
@@ -71,7 +76,7 @@ impl Target {
             self.device.synchronize()?;
             Ok::<_, drivernet::Error>(start.elapsed().as_secs_f64() * 1e3)
         };
-        on_workers(|| {
+        working_for(&self.device, || {
             once().and_then(|_| once())?;
             let (start, mut times) = (Instant::now(), Vec::new());
             while times.len() < 3 || start.elapsed() < Duration::from_secs(seconds) {
@@ -94,7 +99,7 @@ impl Args {
 pub fn run(args: &Args, options: &Options) -> Result<()> {
     let target = Target { device: options.device()?, precision: options.precision };
     let mut output = options.results([])?;
-    if target.device.is_cpu() {
+    if !is_gpu(&target.device) {
         progress::notice(&format!("{} threads, {}", rayon::current_num_threads(), InstructionSet::best()));
     }
     if args.check {
@@ -103,7 +108,11 @@ pub fn run(args: &Args, options: &Options) -> Result<()> {
 
     let mut rows = Vec::new();
     for case in args.cases_before(Case::TrainBlocks) {
-        let (name, mut work) = (case.name(), case.work(&target, args.clips.into(), options)?);
+        let (name, mut work) = (case.name(), case.work(&target, args, options)?);
+        if args.profile && is_gpu(&target.device) {
+            profile::show_costs(&name, &mut work, &mut output)?;
+            continue;
+        }
         let times = target.measure(&mut work, args.seconds.unwrap_or(3))?;
         if args.profile {
             profile::show(&name, &mut work, times.len().min(31), &mut output)?;

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use drivernet::kernels::{KernelCall, on_workers, peak_operations, profile};
+use drivernet::kernels::{Cost, KernelCall, on_workers, peak_operations, profile};
 use serde_json::json;
 
 use super::Work;
@@ -13,8 +13,8 @@ use crate::output::Output;
 pub fn show(case: &str, work: &mut Work, runs: usize, output: &mut Output) -> Result<()> {
     let run = |_| {
         let start = Instant::now();
-        let (result, calls) = profile(&mut *work);
-        result.map(|_| (start.elapsed(), calls))
+        let (result, profile) = profile(&mut *work);
+        result.map(|_| (start.elapsed(), profile.calls))
     };
     let (runs, peak) =
         on_workers(|| ((0..runs).map(run).collect::<drivernet::Result<Vec<_>>>(), peak_operations() / 1e9));
@@ -38,4 +38,32 @@ pub fn show(case: &str, work: &mut Work, runs: usize, output: &mut Output) -> Re
         "{case}: {total:.2?} at best; this machine's peak is {peak:.0} GFLOP/s, which Winograd can pass\n"
     ))?;
     output.table(&["layer", "ms", "GFLOP/s", "of peak"], rows)
+}
+
+/// Two seconds of ticks have every slow cue's turn, in each combination.
+const COUNTED_RUNS: usize = 20;
+
+/// What a run asks of a GPU, after one that may set things up.
+pub fn show_costs(case: &str, work: &mut Work, output: &mut Output) -> Result<()> {
+    work()?;
+    let run = |_| {
+        let (result, profile) = profile(&mut *work);
+        result.map(|_| profile.costs)
+    };
+    let (runs, mut rows) = ((0..COUNTED_RUNS).map(run).collect::<drivernet::Result<Vec<_>>>()?, Vec::new());
+    for cost in Cost::ALL {
+        let mut counts = Vec::from_iter(runs.iter().map(|costs| costs[cost as usize]));
+        counts.sort_unstable();
+        let (name, median, most) = (json!(cost), counts[COUNTED_RUNS / 2], counts[COUNTED_RUNS - 1]);
+        output.record(&json!({ "case": case, "count": name, "median": median, "most": most }))?;
+        rows.push(vec![
+            name.as_str().unwrap_or_default().replace('_', " "),
+            median.to_string(),
+            most.to_string(),
+        ]);
+    }
+    output.text(&format!(
+        "{case}, over {COUNTED_RUNS} runs. Candle's own ops are not counted; a replay has none\n"
+    ))?;
+    output.table(&["count", "median", "most"], rows)
 }

@@ -93,16 +93,14 @@ impl Banded<'_> {
         let (sweep, width, slots) = (self.sweep, self.sweep.input[2], self.sweep.geometry.kernel[1]);
         let (mut ring, mut made) = (Scratch::new(slots * width * sweep.channels), 0);
         let mut one_row = |epilogue: Epilogue, row: usize| {
-            let [sample, t, y] = sweep.output_row(row);
-            let (frame, taps) = (sweep.source(0, t, 0), sweep.taps_inside(1, y));
-            let top = sweep.input_row_start(sample, frame, sweep.source(1, y, taps.start)) / width;
-            for index in top.max(made)..top + taps.len() {
+            let (needed, _) = sweep.rows_of_tap(sweep.output_row(row), 0);
+            for index in needed.start.max(made)..needed.end {
                 let slot = &mut ring[index % slots * width * sweep.channels..][..width * sweep.channels];
                 let input = &self.input[index * width * panels.depth..][..width * panels.depth];
                 // SAFETY: the input and the slot each hold these pixels.
                 unsafe { pointwise::convolve_here(panels, 0..width, input, first.redirected(slot, 0)) };
             }
-            made = top + taps.len();
+            made = needed.end;
             // SAFETY: the ring now holds every row that this one reads.
             unsafe {
                 depthwise::convolve_rows(

@@ -23,36 +23,30 @@ pub(super) struct Kernel {
 }
 
 enum Weights {
-    /// Winograd's weights are four times the size, so they wait for an input that they pay on.
-    Dense {
-        direct: Panels,
-        winograd: OnceLock<Panels>,
-    },
-    /// With the floats that Winograd's are made from, if the window suits it.
-    Narrow {
-        direct: Box<narrow::Weights>,
-        winograd: Option<Box<(Panels, OnceLock<narrow::Weights>)>>,
-    },
+    Dense(Box<Dense>),
+    /// For a window that Winograd's method never takes, so that no floats are kept.
+    Bytes(Box<narrow::Weights>),
     Depthwise(depthwise::Weights),
 }
 
+/// Winograd's weights are four times the size, so they wait for an input that they pay on.
+pub(super) struct Dense {
+    direct: Panels,
+    transformed: OnceLock<Panels>,
+    /// In int8, what takes the place of each of those.
+    bytes: Option<narrow::Weights>,
+    halves: Option<(Words, OnceLock<narrow::Weights>)>,
+}
+
+#[derive(Clone, Copy)]
 pub(super) enum Algorithm<'a> {
     Pointwise(&'a Panels),
     Depthwise(&'a depthwise::Weights),
-    /// With the sweep over [`phases`], if it takes those.
-    Winograd {
-        direct: &'a Panels,
-        transformed: &'a OnceLock<Panels>,
-        phases: Option<Sweep>,
-    },
+    Winograd(&'a Dense),
     Rowwise(&'a Panels),
     Direct(&'a Panels),
+    NarrowPointwise(&'a narrow::Weights),
     NarrowDirect(&'a narrow::Weights),
-    NarrowWinograd {
-        direct: &'a Panels,
-        transformed: &'a OnceLock<narrow::Weights>,
-        words: Words,
-    },
 }
 
 impl Kernel {
@@ -60,7 +54,13 @@ impl Kernel {
     pub(super) fn new(set: InstructionSet, filter: &Filter, weight: &[f32], bias: &[f32]) -> Self {
         let weights = match filter.groups {
             Groups::Dense => {
-                Weights::Dense { direct: direct::pack(set, filter, weight), winograd: OnceLock::new() }
+                let direct = direct::pack(set, filter, weight);
+                Weights::Dense(Box::new(Dense {
+                    direct,
+                    transformed: OnceLock::new(),
+                    bytes: None,
+                    halves: None,
+                }))
             }
             Groups::Depthwise => Weights::Depthwise(depthwise::Weights::new(set, filter, weight)),
         };
@@ -68,24 +68,68 @@ impl Kernel {
     }
 
     /// Takes integers for the products, if that is faster.
-    pub(super) fn narrowed(self, filter: &Filter) -> Self {
-        let Weights::Dense { direct: floats, .. } = &self.weights else { return self };
-        let suits_winograd = matches!(filter.geometry.kernel, [_, 3, 3]) && filter.geometry.stride == [1; 3];
-        let Integers { bytes, halves } = floats.set.integers();
-        // Without a product of four bytes, Winograd's floats beat direct integers.
-        if !narrow::pays(filter) || (suits_winograd && halves.is_none() && bytes != Words::FusedQuads) {
-            return self;
+    pub(super) fn narrowed(mut self, filter: &Filter) -> Self {
+        let Weights::Dense(dense) = &mut self.weights else { return self };
+        let (Integers { bytes, halves }, pays) = (dense.direct.set.integers(), narrow::pays(filter));
+        let Geometry { kernel, stride, .. } = filter.geometry;
+        match (kernel, stride) {
+            // Without a product of four bytes or two halves, Winograd's floats beat direct integers.
+            ([_, 3, 3], [1, 1, 1]) if pays && (halves.is_some() || bytes == Words::FusedQuads) => {
+                dense.bytes = Some(narrow::Weights::bytes(&dense.direct));
+                dense.halves = halves.map(|words| (words, OnceLock::new()));
+            }
+            ([_, 3, 3], [1, 1, 1]) => {}
+            ([_, 7, 7], [1, 2, 2]) => dense.halves = halves.map(|words| (words, OnceLock::new())),
+            _ if pays => self.weights = Weights::Bytes(Box::new(narrow::Weights::bytes(&dense.direct))),
+            _ => {}
         }
-        let direct = Box::new(narrow::Weights::bytes(floats));
-        let winograd = match self.weights {
-            Weights::Dense { direct, .. } if suits_winograd => Some(Box::new((direct, OnceLock::new()))),
-            _ => None,
-        };
-        Self { weights: Weights::Narrow { direct, winograd }, ..self }
+        self
+    }
+
+    fn algorithm(&self, sweep: &Sweep) -> Algorithm<'_> {
+        let is_pointwise = sweep.geometry == Geometry::POINT;
+        match &self.weights {
+            Weights::Depthwise(weights) => Algorithm::Depthwise(weights),
+            Weights::Bytes(weights) if is_pointwise => Algorithm::NarrowPointwise(weights),
+            Weights::Bytes(weights) => Algorithm::NarrowDirect(weights),
+            Weights::Dense(dense) => {
+                let pays = winograd::pays(&phases::sweep(sweep).unwrap_or(*sweep), self.outputs);
+                match &dense.bytes {
+                    _ if is_pointwise => Algorithm::Pointwise(&dense.direct),
+                    Some(bytes) if !pays || dense.halves.is_none() => Algorithm::NarrowDirect(bytes),
+                    _ if pays => Algorithm::Winograd(dense),
+                    _ if rowwise::pays(sweep, &dense.direct) => Algorithm::Rowwise(&dense.direct),
+                    _ => Algorithm::Direct(&dense.direct),
+                }
+            }
+        }
     }
 
     pub(super) fn set_slopes(&mut self, slopes: &[f32]) {
         self.slopes = Some(padded(slopes, self.outputs));
+    }
+}
+
+impl Dense {
+    /// # Safety
+    /// The weights, `input` and the epilogue must all have the sizes that `sweep` implies.
+    unsafe fn by_winograd(&self, sweep: &Sweep, input: &[f32], epilogue: Epilogue) {
+        let joined = phases::sweep(sweep).map(|joined| (joined, phases::input(input, sweep)));
+        let transformed = || match &joined {
+            Some((joined, _)) => winograd::transform_weights(&phases::weights(&self.direct, sweep), joined),
+            None => winograd::transform_weights(&self.direct, sweep),
+        };
+        let (sweep, input) = joined.as_ref().map_or((sweep, input), |(sweep, input)| (sweep, input));
+        // SAFETY: the caller vouches for the sizes, which phases keep in step.
+        unsafe {
+            match &self.halves {
+                Some((words, halves)) => {
+                    let weights = once(halves, || halves::weights(&transformed(), sweep, *words));
+                    winograd::convolve(&weights.panels, &weights.steps, sweep, input, epilogue);
+                }
+                None => winograd::convolve(once(&self.transformed, transformed), &[], sweep, input, epilogue),
+            }
+        }
     }
 }
 
@@ -99,13 +143,19 @@ fn padded(values: &[f32], channels: usize) -> Aligned {
 pub(super) struct Call<'a> {
     pub kernel: &'a Kernel,
     pub sweep: Sweep,
+    pub algorithm: Algorithm<'a>,
     pub fusion: Fusion,
     /// One tensor, or for a dense pointwise convolution several that share its channels.
     pub parts: &'a [&'a [f32]],
     pub residual: Option<&'a [f32]>,
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
+    /// With no input yet.
+    pub(super) fn new(kernel: &'a Kernel, sweep: Sweep, fusion: Fusion) -> Self {
+        Self { kernel, sweep, algorithm: kernel.algorithm(&sweep), fusion, parts: &[], residual: None }
+    }
+
     pub(super) fn fill(&self) -> Filled {
         // SAFETY: each algorithm stores every channel of every pixel.
         timed(|| self.describe(), || unsafe { Filled::new(self.output_len(), |output| self.write(output)) })
@@ -149,75 +199,37 @@ impl Call<'_> {
         assert_eq!(parts.iter().map(|part| part.len()).sum::<usize>(), pixels * sweep.channels);
         // SAFETY: the weights were packed for this sweep, and the lengths are checked above.
         unsafe {
-            match (self.algorithm(), parts) {
+            match (self.algorithm, parts) {
                 (Algorithm::Pointwise(weights), _) => pointwise::convolve(weights, pixels, parts, epilogue),
                 (Algorithm::Depthwise(weights), [input]) => {
                     depthwise::convolve(weights, sweep, input, epilogue)
                 }
-                (Algorithm::Winograd { direct, transformed, phases: None }, [input]) => {
-                    let weights = once(transformed, || winograd::transform_weights(direct, sweep));
-                    winograd::convolve(weights, sweep, input, epilogue);
-                }
-                (Algorithm::Winograd { direct, transformed, phases: Some(joined) }, [input]) => {
-                    let weights = once(transformed, || {
-                        winograd::transform_weights(&phases::weights(direct, sweep), &joined)
-                    });
-                    winograd::convolve(weights, &joined, &phases::input(input, sweep), epilogue);
-                }
+                (Algorithm::Winograd(weights), [input]) => weights.by_winograd(sweep, input, epilogue),
                 (Algorithm::Rowwise(weights), [input]) => rowwise::convolve(weights, sweep, input, epilogue),
                 (Algorithm::Direct(weights), [input]) => direct::convolve(weights, sweep, input, epilogue),
-                (Algorithm::NarrowDirect(weights), _) => {
-                    direct::convolve_narrow(weights, sweep, parts, epilogue)
+                (Algorithm::NarrowPointwise(weights), _) => {
+                    narrow::pointwise::convolve(weights, pixels, parts, epilogue)
                 }
-                (Algorithm::NarrowWinograd { direct, transformed, words }, [input]) => {
-                    let weights = once(transformed, || halves::weights(direct, sweep, words));
-                    winograd::convolve_narrow(weights, sweep, input, epilogue);
+                (Algorithm::NarrowDirect(weights), [input]) => {
+                    direct::convolve_narrow(weights, sweep, input, epilogue)
                 }
                 _ => unreachable!("only a dense pointwise convolution is given several parts"),
             }
         }
     }
 
-    pub(super) fn algorithm(&self) -> Algorithm<'_> {
-        let phases = phases::sweep(&self.sweep);
-        match &self.kernel.weights {
-            Weights::Depthwise(weights) => Algorithm::Depthwise(weights),
-            Weights::Narrow { winograd: Some(both), direct: bytes } => {
-                let (direct, transformed) = &**both;
-                match direct
-                    .set
-                    .integers()
-                    .halves
-                    .filter(|_| winograd::pays(&self.sweep, self.kernel.outputs))
-                {
-                    Some(words) => Algorithm::NarrowWinograd { direct, transformed, words },
-                    None => Algorithm::NarrowDirect(bytes),
-                }
-            }
-            Weights::Narrow { direct, .. } => Algorithm::NarrowDirect(direct),
-            Weights::Dense { direct, .. } if self.sweep.geometry == Geometry::POINT => {
-                Algorithm::Pointwise(direct)
-            }
-            Weights::Dense { direct, winograd }
-                if winograd::pays(&phases.unwrap_or(self.sweep), self.kernel.outputs) =>
-            {
-                Algorithm::Winograd { direct, transformed: winograd, phases }
-            }
-            Weights::Dense { direct, .. } if rowwise::pays(&self.sweep, direct) => Algorithm::Rowwise(direct),
-            Weights::Dense { direct, .. } => Algorithm::Direct(direct),
-        }
-    }
-
     pub(super) fn describe(&self) -> (String, usize) {
-        let (name, inputs) = match self.algorithm() {
-            Algorithm::Depthwise(_) => ("depthwise", 1),
-            Algorithm::Pointwise(_) => ("pointwise", self.sweep.channels),
-            Algorithm::Winograd { .. } => ("winograd", self.sweep.channels),
-            Algorithm::Rowwise(_) => ("rowwise", self.sweep.channels),
-            Algorithm::Direct(_) => ("direct", self.sweep.channels),
-            Algorithm::NarrowDirect(_) => ("8-bit direct", self.sweep.channels),
-            Algorithm::NarrowWinograd { .. } => ("16-bit winograd", self.sweep.channels),
+        let name = match self.algorithm {
+            Algorithm::Depthwise(_) => "depthwise",
+            Algorithm::Pointwise(_) => "pointwise",
+            Algorithm::Winograd(Dense { halves: None, .. }) => "winograd",
+            Algorithm::Winograd(_) => "16-bit winograd",
+            Algorithm::Rowwise(_) => "rowwise",
+            Algorithm::Direct(_) => "direct",
+            Algorithm::NarrowPointwise(_) => "8-bit pointwise",
+            Algorithm::NarrowDirect(_) => "8-bit direct",
         };
+        let inputs = if let Algorithm::Depthwise(_) = self.algorithm { 1 } else { self.sweep.channels };
         self.sweep.describe(name, inputs, self.kernel.outputs)
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Filter;
 use super::epilogue::{Epilogue, specialised};
 use crate::kernels::buffer::Aligned;
-use crate::kernels::geometry::{Geometry, Sweep};
+use crate::kernels::geometry::Sweep;
 use crate::kernels::simd::{InstructionSet, Simd, Vectorized};
 use crate::kernels::tasks::{Tasks, run_all, run_here};
 
@@ -49,11 +49,9 @@ impl<'a> Ring<'a> {
     }
 
     #[inline(always)]
-    fn row(&self, sweep: &Sweep, [sample, frame, y]: [usize; 3]) -> *const f32 {
-        let [frames, height, width] = sweep.input;
-        let index = (sample * frames + frame) * height + y;
+    fn row(&self, sweep: &Sweep, index: usize) -> *const f32 {
         let slot = if index < self.slots { index } else { index % self.slots };
-        self.values.as_ptr().wrapping_add(slot * width * sweep.channels)
+        self.values.as_ptr().wrapping_add(slot * sweep.input[2] * sweep.channels)
     }
 }
 
@@ -92,17 +90,13 @@ impl Depthwise<'_> {
     /// # Safety
     /// `task` must be this thread's.
     #[inline(always)]
-    unsafe fn any_window<S: Simd>(&self, simd: S, task: usize, [sample, t, y]: [usize; 3]) {
-        let (sweep, [_, height, width]) = (self.sweep, self.sweep.geometry.kernel);
-        let Sweep { channels, output: [.., outputs], .. } = *sweep;
-        let mut rows = Vec::new();
-        for dt in sweep.taps_inside(0, t) {
-            let row = |dy| self.input.row(sweep, [sample, sweep.source(0, t, dt), sweep.source(1, y, dy)]);
-            rows.extend(sweep.taps_inside(1, y).map(|dy| ((dt * height + dy) * width, row(dy))));
-        }
+    unsafe fn any_window<S: Simd>(&self, simd: S, task: usize) {
+        let (sweep, Sweep { channels, output: [.., outputs], .. }) = (self.sweep, *self.sweep);
+        let rows: Vec<_> =
+            sweep.rows_under(task).map(|(tap, row)| (tap, self.input.row(sweep, row))).collect();
         for x in 0..outputs {
             for channel in (0..channels).step_by(S::LANES) {
-                let (lanes, mut sum) = (S::LANES.min(channels - channel), simd.splat(0.0));
+                let (lanes, mut sum) = (self.epilogue.lanes::<S>(channel), simd.splat(0.0));
                 // SAFETY: weights are padded, the taps are inside the input, and the pixel is in
                 // this task's row.
                 unsafe {
@@ -115,17 +109,17 @@ impl Depthwise<'_> {
                             sum = simd.mul_add(value, weight, sum);
                         }
                     }
-                    self.epilogue.store(simd, sum, task * outputs + x, channel);
+                    self.epilogue.store(simd, [[sum]], task * outputs + x, 1, channel);
                 }
             }
         }
     }
 
-    /// The usual case, a padded square, slides along the row. Its weights stay in registers, and so
+    /// The usual case, a square, slides along the row. Its weights stay in registers, and so
     /// do the sums of the outputs that it has reached, so each input is loaded once.
     ///
     /// # Safety
-    /// The geometry must be `Geometry::square(SIZE, STRIDE)` with an odd size, and `task` this thread's.
+    /// The window must be a square of this size and stride, and `task` this thread's.
     #[inline(always)]
     #[expect(clippy::needless_range_loop, reason = "constant indices are what gets unrolled")]
     unsafe fn slide<S: Simd, const SIZE: usize, const STRIDE: usize>(
@@ -136,16 +130,17 @@ impl Depthwise<'_> {
         [sample, t, y]: [usize; 3],
     ) {
         let Sweep { channels, input: [_, height, width], output: [.., outputs], .. } = *self.sweep;
-        let (zero, inside, margin) = (simd.splat(0.0), self.sweep.taps_inside(1, y), SIZE / 2);
+        let (zero, inside) = (simd.splat(0.0), self.sweep.taps_inside(1, y));
+        let [_, top, margin] = self.sweep.geometry.padding;
         // A row of padding is read as its neighbour, with weights of zero.
         let rows: [_; SIZE] = std::array::from_fn(|dy| {
-            let row = (y * STRIDE + dy).saturating_sub(margin).min(height - 1);
-            self.input.row(self.sweep, [sample, t, row])
+            let row = (y * STRIDE + dy).saturating_sub(top).min(height - 1);
+            self.input.row(self.sweep, self.sweep.input_row(sample, t, row))
         });
         let taps: [_; SIZE] =
             std::array::from_fn(|dy| if inside.contains(&dy) { dy * SIZE } else { SIZE * SIZE });
         for channel in (0..channels).step_by(S::LANES) {
-            let lanes = S::LANES.min(channels - channel);
+            let lanes = epilogue.lanes::<S>(channel);
             let (mut weights, mut sums) = ([[zero; SIZE]; SIZE], [zero; SIZE]);
             // SAFETY: weights are padded, columns are checked against the width, and the pixels are
             // in this task's row.
@@ -157,7 +152,7 @@ impl Depthwise<'_> {
                     }
                 }
                 // Each step reads the last columns of one output, from before the row starts.
-                for x in -((margin / STRIDE) as isize)..outputs as isize {
+                for x in -(((SIZE - 1 - margin) / STRIDE) as isize)..outputs as isize {
                     for last in SIZE - STRIDE..SIZE {
                         let column = (x * STRIDE as isize + (last as isize - margin as isize)) as usize;
                         if column < width {
@@ -171,7 +166,7 @@ impl Depthwise<'_> {
                         }
                     }
                     if let Ok(x) = usize::try_from(x) {
-                        epilogue.store_lanes(simd, sums[0], task * outputs + x, channel, lanes);
+                        epilogue.store(simd, [[sums[0]]], task * outputs + x, 1, channel);
                     }
                     for ahead in 0..SIZE {
                         sums[ahead] = if ahead + 1 < SIZE { sums[ahead + 1] } else { zero };
@@ -193,12 +188,12 @@ impl Tasks for Depthwise<'_> {
     unsafe fn run<S: Simd>(&self, simd: S, task: usize) {
         // SAFETY: the geometry is what each call needs, and the task is this thread's.
         unsafe {
-            match self.sweep.geometry {
-                geometry if geometry == Geometry::square(3, 1) => simd.vectorize(Sliding::<3, 1>(self, task)),
-                geometry if geometry == Geometry::square(3, 2) => simd.vectorize(Sliding::<3, 2>(self, task)),
-                geometry if geometry == Geometry::square(5, 1) => simd.vectorize(Sliding::<5, 1>(self, task)),
-                geometry if geometry == Geometry::square(5, 2) => simd.vectorize(Sliding::<5, 2>(self, task)),
-                _ => self.any_window(simd, task, self.sweep.output_row(task)),
+            match (self.sweep.geometry.kernel, self.sweep.geometry.stride) {
+                ([1, 3, 3], [1, 1, 1]) => simd.vectorize(Sliding::<3, 1>(self, task)),
+                ([1, 3, 3], [1, 2, 2]) => simd.vectorize(Sliding::<3, 2>(self, task)),
+                ([1, 5, 5], [1, 1, 1]) => simd.vectorize(Sliding::<5, 1>(self, task)),
+                ([1, 5, 5], [1, 2, 2]) => simd.vectorize(Sliding::<5, 2>(self, task)),
+                _ => self.any_window(simd, task),
             }
         }
     }

@@ -4,6 +4,7 @@
 //! and strided layers take this path alike.
 
 use super::epilogue::Epilogue;
+use super::finish::Finish;
 use super::padding::Padded;
 use super::{Filter, narrow};
 use crate::kernels::buffer::Scratch;
@@ -38,17 +39,17 @@ pub(super) unsafe fn convolve(weights: &Panels, sweep: &Sweep, input: &[f32], ep
     run_all(weights.set, &Direct::new(weights, sweep, &Padded::new(input, sweep), epilogue));
 }
 
-/// The same in integers, for the `parts` of a [`Call`](super::cpu::Call).
+/// The same in integers.
 ///
 /// # Safety
 /// As for [`convolve`].
 pub(super) unsafe fn convolve_narrow(
     weights: &narrow::Weights,
     sweep: &Sweep,
-    parts: &[&[f32]],
+    input: &[f32],
     epilogue: Epilogue,
 ) {
-    let input = &narrow::Input::new(parts, sweep, &weights.panels);
+    let input = &narrow::Input::new(input, sweep, &weights.panels);
     let tasks = Direct::new(&weights.panels, &input.sweep, &input.padded, epilogue);
     run_all(weights.panels.set, &Direct { narrow: Some((weights, input)), ..tasks });
 }
@@ -173,14 +174,12 @@ impl Tasks for Direct<'_> {
                     unsafe { tile.multiply_as(simd, self.weights.words) };
                     if tap + 1 == windows.end_tap && first_run + runs.count == height {
                         let first = first_pixel + index * TILE_ROWS;
-                        let finished = first..first + tile.rows_used.min(TILE_ROWS);
+                        let pixels = first..first + tile.rows_used.min(TILE_ROWS);
+                        let scales = self.narrow.map(|(weights, input)| (weights, input.scales(&pixels)));
+                        let narrow = scales.as_ref().map(|(weights, scales)| (*weights, &scales[..]));
+                        let (panel, epilogue) = (&panel, &self.epilogue);
                         // SAFETY: these sums are whole, and are this task's part of the output.
-                        unsafe {
-                            if let Some(narrow) = self.narrow {
-                                narrow::widen(simd, narrow, tile.sums, finished.clone(), &panel);
-                            }
-                            self.epilogue.store_panel(simd, tile.sums, finished, &panel);
-                        }
+                        unsafe { Finish { sums: tile.sums, pixels, panel, epilogue, narrow }.store(simd) };
                     }
                 }
             }

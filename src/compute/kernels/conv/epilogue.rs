@@ -1,13 +1,10 @@
 //! What happens to a convolution's sums before they are stored.
 
-use std::ops::Range;
-
 use candle_core::{Result, Tensor};
 
 use crate::kernels::Activation;
 use crate::kernels::activation::leaky;
 use crate::kernels::buffer::Output;
-use crate::kernels::matmul::Panel;
 use crate::kernels::simd::Simd;
 
 /// Where a residual joins the output.
@@ -63,12 +60,9 @@ pub(super) fn look_ahead(pixels: usize, channels: usize) -> usize {
 /// at every vector.
 macro_rules! specialised {
     ($any:expr, $epilogue:ident => $body:expr) => {
-        specialised!($any, $epilogue => $body, for Identity Relu Relu6 Silu, else {
-            let $epilogue = $any;
-            $body
-        })
+        specialised!($any, $epilogue => $body, for Identity Relu Relu6 Silu)
     };
-    ($any:expr, $epilogue:ident => $body:expr, for $($usual:ident)*, else $other:block) => {
+    ($any:expr, $epilogue:ident => $body:expr, for $($usual:ident)*) => {
         match ($any.residual.or($any.slopes), $any.fusion.activation) {
             $((None, $crate::kernels::Activation::$usual) => {
                 let activation = $crate::kernels::Activation::$usual;
@@ -76,7 +70,10 @@ macro_rules! specialised {
                 let $epilogue = Epilogue { residual: None, slopes: None, fusion, ..$any };
                 $body
             })*
-            _ => $other,
+            _ => {
+                let $epilogue = $any;
+                $body
+            }
         }
     };
 }
@@ -103,78 +100,77 @@ impl Epilogue<'_> {
         }
     }
 
-    /// Finishes and stores a panel's sums for a run of pixels.
+    /// Finishes and stores the sums of `used` pixels from the `first` on, and from `channel` on. Each step is
+    /// chosen once for all of them. Spare rows, and lanes past the last channel, are dropped.
     ///
     /// # Safety
-    /// `sums` must have a row as wide as the panel for each pixel, and only this thread may write
-    /// that part of the output.
+    /// Every vector must start inside the output, in a part that only this thread writes.
     #[inline(always)]
-    pub(super) unsafe fn store_panel<S: Simd>(
-        self,
+    #[expect(clippy::needless_range_loop, reason = "constant indices are what gets unrolled")]
+    pub(super) unsafe fn store<S: Simd, const ROWS: usize, const VECTORS: usize>(
+        &self,
         simd: S,
-        sums: *const f32,
-        pixels: Range<usize>,
-        panel: &Panel,
+        mut sums: [[S::Vector; VECTORS]; ROWS],
+        first: usize,
+        used: usize,
+        channel: usize,
     ) {
-        specialised!(self, epilogue => {
-            for column in (0..panel.width).step_by(S::LANES) {
-                for (row, pixel) in pixels.clone().enumerate() {
-                    // SAFETY: the caller vouches for both.
-                    unsafe {
-                        let sums = simd.load(sums.add(row * panel.width + column));
-                        epilogue.store(simd, sums, pixel, panel.columns.start + column);
+        let Self { bias, slopes, residual, fusion, output, channels, ahead } = *self;
+        let last_lanes = self.lanes::<S>(channel + (VECTORS - 1) * S::LANES);
+        let lanes = |vector: usize| if vector + 1 < VECTORS { S::LANES } else { last_lanes };
+        let column = |vector: usize| channel + vector * S::LANES;
+        let index = |row: usize, vector: usize| (first + row.min(used - 1)) * channels + column(vector);
+        macro_rules! each {
+            (|$sum:ident, $row:pat, $vector:pat_param| $value:expr) => {
+                for row in 0..ROWS {
+                    for vector in 0..VECTORS {
+                        let ($sum, $row, $vector) = (sums[row][vector], row, vector);
+                        sums[row][vector] = $value;
+                    }
+                }
+            };
+        }
+        // SAFETY: the bias and slopes are padded, the residual is as long as the output, and the caller
+        // vouches for the positions.
+        unsafe {
+            macro_rules! add_residual {
+                ($order:ident) => {
+                    if let (Some(residual), Residual::$order) = (residual, fusion.residual) {
+                        each!(|sum, row, vector| {
+                            simd.add(
+                                sum,
+                                simd.load_first(residual.as_ptr().add(index(row, vector)), lanes(vector)),
+                            )
+                        });
+                    }
+                };
+            }
+            each!(|sum, _, vector| simd.add(sum, simd.load(bias.as_ptr().add(column(vector)))));
+            add_residual!(BeforeActivation);
+            match fusion.activation {
+                Activation::Identity => {}
+                Activation::Relu => each!(|sum, _, _| Activation::Relu.vector(simd, sum)),
+                Activation::Relu6 => each!(|sum, _, _| Activation::Relu6.vector(simd, sum)),
+                Activation::Silu => each!(|sum, _, _| Activation::Silu.vector(simd, sum)),
+                Activation::Gelu => each!(|sum, _, _| Activation::Gelu.vector(simd, sum)),
+                Activation::Sigmoid => each!(|sum, _, _| Activation::Sigmoid.vector(simd, sum)),
+                Activation::LeakyRelu(slope) => each!(|sum, _, _| leaky(simd, sum, simd.splat(slope))),
+            }
+            add_residual!(AfterActivation);
+            if let Some(slopes) = slopes {
+                each!(|sum, _, vector| leaky(simd, sum, simd.load(slopes.as_ptr().add(column(vector)))));
+            }
+            for row in 0..ROWS {
+                for vector in 0..VECTORS {
+                    if row < used {
+                        let to = output.at((first + row) * channels + column(vector));
+                        if ahead > 0 {
+                            simd.prefetch(to.wrapping_add(ahead));
+                        }
+                        simd.store_first(to, sums[row][vector], lanes(vector));
                     }
                 }
             }
-        });
-    }
-
-    /// Finishes and stores the sums of one pixel from `channel` on. Lanes past the last channel
-    /// are dropped.
-    ///
-    /// # Safety
-    /// `pixel` and `channel` must be inside the output, in a part that only this thread writes.
-    #[inline(always)]
-    pub(super) unsafe fn store<S: Simd>(&self, simd: S, sums: S::Vector, pixel: usize, channel: usize) {
-        // SAFETY: the caller vouches for the position.
-        unsafe { self.store_lanes(simd, sums, pixel, channel, self.lanes::<S>(channel)) };
-    }
-
-    /// The same for a caller that knows the [`Epilogue::lanes`].
-    ///
-    /// # Safety
-    /// As for [`Epilogue::store`].
-    #[inline(always)]
-    pub(super) unsafe fn store_lanes<S: Simd>(
-        &self,
-        simd: S,
-        sums: S::Vector,
-        pixel: usize,
-        channel: usize,
-        lanes: usize,
-    ) {
-        let index = pixel * self.channels + channel;
-        let Fusion { activation, residual: order } = self.fusion;
-        // SAFETY: the bias and slopes are padded, the residual is as long as the output, and the caller
-        // vouches for the position.
-        unsafe {
-            let sums = simd.add(sums, simd.load(self.bias.as_ptr().add(channel)));
-            let value = match self.residual {
-                None => activation.vector(simd, sums),
-                Some(residual) => {
-                    let residual = simd.load_first(residual.as_ptr().add(index), lanes);
-                    match order {
-                        Residual::BeforeActivation => activation.vector(simd, simd.add(sums, residual)),
-                        Residual::AfterActivation => simd.add(activation.vector(simd, sums), residual),
-                    }
-                }
-            };
-            let value = match self.slopes {
-                Some(slopes) => leaky(simd, value, simd.load(slopes.as_ptr().add(channel))),
-                None => value,
-            };
-            simd.prefetch(self.output.at(index + self.ahead));
-            simd.store_first(self.output.at(index), value, lanes);
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::kernels::geometry::{Geometry, Sweep};
 use crate::kernels::matmul::{Panels, Runs, TILE_ROWS, Tile, share_of_upcoming};
 use crate::kernels::simd::{InstructionSet, Simd};
 use crate::kernels::tasks::{Tasks, run_all};
-use crate::kernels::{has_kernel, values};
+use crate::kernels::{Path, gpu, has_kernel, values};
 
 /// Convolves a channels-last `input` with `weight`, `(out, in, [[T,] H,] W)`, passing gradients to
 /// both.
@@ -21,8 +21,21 @@ pub fn conv_with_gradients(
     geometry: Geometry,
     groups: Groups,
 ) -> Result<Tensor> {
-    let set = (has_kernel(input) && groups == Groups::Dense).then(InstructionSet::best);
-    on_instructions(set, input, weight, Filter::new(weight, geometry, groups)?)
+    let filter = Filter::new(weight, geometry, groups)?;
+    if Path::on(input.device()) == Path::Fused {
+        return gpu::gradients::convolve(
+            input,
+            &composed::arrange(weight, &filter)?,
+            filter.sweep(input.dims())?,
+            groups,
+        );
+    }
+    on_instructions(
+        (has_kernel(input) && groups == Groups::Dense).then(InstructionSet::best),
+        input,
+        weight,
+        filter,
+    )
 }
 
 pub(super) fn on_instructions(
@@ -39,7 +52,7 @@ pub(super) fn on_instructions(
 }
 
 fn bare(kernel: &Kernel, sweep: Sweep, input: &[f32]) -> (CpuStorage, Shape) {
-    Call { kernel, sweep, fusion: Fusion::default(), parts: &[input], residual: None }.into_storage()
+    Call { parts: &[input], ..Call::new(kernel, sweep, Fusion::default()) }.into_storage()
 }
 
 #[derive(Clone, Copy)]
@@ -97,19 +110,18 @@ impl CustomOp2 for InputGradient {
     ) -> Result<(CpuStorage, Shape)> {
         let Trainable { set, filter: forward, sweep } = self.0;
         let (gradient, weight) = (values(gradient, layout)?, values(weight, weight_layout)?);
-        let Geometry { kernel, stride, padding } = forward.geometry;
-        let geometry = Geometry {
-            kernel,
-            stride: [1; 3],
-            padding: std::array::from_fn(|axis| kernel[axis] - 1 - padding[axis]),
-        };
+        let Geometry { kernel, stride, padding, .. } = forward.geometry;
+        let geometry =
+            Geometry::new(kernel, [1; 3], std::array::from_fn(|axis| kernel[axis] - 1 - padding[axis]));
         let filter = Filter { geometry, inputs: forward.outputs, outputs: forward.inputs, ..forward };
 
         let size: [usize; 3] = std::array::from_fn(|axis| sweep.padded()[axis] + 1 - kernel[axis]);
         let spread = (stride != [1; 3]).then(|| spread_by_stride(gradient, &sweep, size, forward.outputs));
-        let sweep = filter.sweep(&[sweep.batch, size[0], size[1], size[2], forward.outputs])?;
+        let mut turned = filter.sweep(&[sweep.batch, size[0], size[1], size[2], forward.outputs])?;
+        // An overhang has no gradient.
+        turned.output = sweep.input;
         let kernel = &Kernel::new(set, &filter, &turn_around(weight, &forward), &[]);
-        Ok(bare(kernel, sweep, spread.as_deref().unwrap_or(gradient)))
+        Ok(bare(kernel, turned, spread.as_deref().unwrap_or(gradient)))
     }
 }
 

@@ -8,6 +8,7 @@ mod cpu;
 mod depthwise;
 mod direct;
 mod epilogue;
+mod finish;
 mod gradient;
 mod narrow;
 mod padding;
@@ -15,6 +16,7 @@ mod passes;
 mod pointwise;
 mod rowwise;
 mod strip;
+mod tensors;
 #[cfg(test)]
 mod tests;
 mod winograd;
@@ -26,9 +28,10 @@ use candle_core::{Result, Tensor, bail};
 use self::cpu::{Call, Kernel};
 pub use self::epilogue::{Fusion, Residual};
 pub use self::gradient::conv_with_gradients;
+use self::tensors::{Before, Parameters};
 use super::geometry::{Geometry, Sweep};
 use super::simd::InstructionSet;
-use super::{concat_channels, gpu, has_kernel, with_all_values, with_values};
+use super::{concat_channels, has_kernel, scale_channels, with_all_values, with_values};
 use crate::opaque::opaque_debug;
 
 /// Which input channels each output channel reads.
@@ -99,11 +102,7 @@ opaque_debug!(PackedConv, filter, fusion);
 enum Backend {
     Cpu(Kernel),
     /// For the composed version and the GPU kernels, which give outputs in their precision.
-    Tensors {
-        weight: Tensor,
-        bias: Tensor,
-        slopes: Option<Tensor>,
-    },
+    Tensors(Parameters),
 }
 
 impl PackedConv {
@@ -136,11 +135,11 @@ impl PackedConv {
             Some(set) => {
                 Backend::Cpu(Kernel::new(set, &filter, &weight.flatten_all()?.to_vec1()?, &bias.to_vec1()?))
             }
-            None => Backend::Tensors {
-                weight: composed::arrange(&weight.detach(), &filter)?,
-                bias: bias.detach(),
-                slopes: None,
-            },
+            None => Backend::Tensors(Parameters::new(
+                &composed::arrange(&weight.detach(), &filter)?,
+                &bias.detach(),
+                None,
+            )?),
         };
         Ok(Self { filter, fusion, backend })
     }
@@ -150,7 +149,7 @@ impl PackedConv {
     pub fn narrowed(self) -> Self {
         match self.backend {
             Backend::Cpu(kernel) => Self { backend: Backend::Cpu(kernel.narrowed(&self.filter)), ..self },
-            Backend::Tensors { .. } => self,
+            Backend::Tensors(_) => self,
         }
     }
 
@@ -161,7 +160,7 @@ impl PackedConv {
         }
         match &mut self.backend {
             Backend::Cpu(kernel) => kernel.set_slopes(&given.to_vec1()?),
-            Backend::Tensors { weight, slopes, .. } => *slopes = Some(given.to_dtype(weight.dtype())?),
+            Backend::Tensors(own) => *own = Parameters::new(&own.weight, &own.bias, Some(given))?,
         }
         Ok(self)
     }
@@ -183,26 +182,21 @@ impl PackedConv {
         };
         let channels = parts.iter().map(|part| part.dims()[pixels.len()]).sum();
         let sweep = self.filter.sweep(&[pixels, &[channels]].concat())?;
-        with_all_values(parts, |parts| {
-            Call { kernel, sweep, fusion: self.fusion, parts, residual: None }.then(&[])
-        })
+        with_all_values(parts, |parts| Call { parts, ..Call::new(kernel, sweep, self.fusion) }.then(&[]))
     }
 
-    /// This convolution and then each of `later`, of which the last adds `residual`. On the CPU no
-    /// tensors are made between them, and some neighbours share a pass.
+    /// This convolution and then each of `later`, of which the last adds `residual`. Some neighbours
+    /// share a pass, and on the CPU no tensors are made between them.
     pub fn forward_then(&self, later: &[&Self], input: &Tensor, residual: Option<&Tensor>) -> Result<Tensor> {
         check_frozen(input, residual)?;
         let convs = || once(self).chain(later.iter().copied()).enumerate();
         let residual_of = |index: usize| residual.filter(|_| index == later.len());
         let (mut calls, mut shape) = (Vec::with_capacity(1 + later.len()), input.shape().clone());
         for (index, &Self { filter, fusion, ref backend }) in convs() {
-            let Backend::Cpu(kernel) = backend else {
-                return convs()
-                    .try_fold(input.clone(), |x, (index, conv)| conv.forward(&x, residual_of(index)));
-            };
+            let Backend::Cpu(kernel) = backend else { return self.on_tensors_then(later, input, residual) };
             let sweep = filter.sweep_adding(shape.dims(), residual_of(index))?;
             shape = sweep.output_shape(filter.outputs);
-            calls.push(Call { kernel, sweep, fusion, parts: &[], residual: None });
+            calls.push(Call::new(kernel, sweep, fusion));
         }
         with_values([input, residual.unwrap_or(input)], |[input, added]| {
             let (mut calls, parts): (Vec<Call>, _) = (calls, [input]);
@@ -216,23 +210,19 @@ impl PackedConv {
     ///
     /// Inputs that track gradients are refused, because none would pass.
     pub fn forward(&self, input: &Tensor, residual: Option<&Tensor>) -> Result<Tensor> {
-        let Backend::Tensors { weight, bias, slopes } = &self.backend else {
-            return self.forward_then(&[], input, residual);
-        };
-        check_frozen(input, residual)?;
-        let sweep = self.filter.sweep_adding(input.dims(), residual)?;
-        let Self { filter, fusion, .. } = *self;
-        let input = &input.to_dtype(weight.dtype())?;
-        let residual = residual.map(|residual| residual.to_dtype(weight.dtype())).transpose()?;
-        let output = if gpu::takes(&[input]) {
-            gpu::convolve([input, weight, bias], residual.as_ref(), &sweep, filter.groups, fusion)?
-        } else {
-            let sums = composed::convolve(input, weight, &filter, &sweep)?;
-            fusion.apply(&sums.broadcast_add(bias)?, residual.as_ref())?
-        };
-        match slopes {
-            Some(slopes) => output.relu()? + output.minimum(0.0)?.broadcast_mul(slopes)?,
-            None => Ok(output),
+        self.forward_then(&[], input, residual)
+    }
+
+    /// The same for `input`, `(N, H, W, C)`, times each sample's `gates`, `(N, 1, 1, C)`.
+    pub(crate) fn forward_gated(
+        &self,
+        input: &Tensor,
+        gates: &Tensor,
+        residual: Option<&Tensor>,
+    ) -> Result<Tensor> {
+        match self.fused(Before::Gates(gates), input, residual)? {
+            Some(output) => Ok(output),
+            None => self.forward(&scale_channels(input, gates)?, residual),
         }
     }
 }

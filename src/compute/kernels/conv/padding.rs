@@ -19,7 +19,7 @@ pub(super) struct Padded<'a> {
 
 impl<'a> Padded<'a> {
     pub(super) fn new(input: &'a [f32], sweep: &Sweep) -> Self {
-        if sweep.geometry.padding == [0; 3] {
+        if sweep.padded() == sweep.input {
             return Self::of(input, None, sweep);
         }
         let mut copy = Scratch::new(sweep.batch * sweep.padded().iter().product::<usize>() * sweep.channels);
@@ -65,17 +65,17 @@ pub(super) fn source_row(sweep: &Sweep, index: usize) -> Option<usize> {
         position.checked_sub(padding[axis]).filter(|&at| at < sweep.input[axis])
     };
     let (t, y) = (inside(0, index / height % frames)?, inside(1, index % height)?);
-    Some((index / height / frames * sweep.input[0] + t) * sweep.input[1] + y)
+    Some(sweep.input_row(index / height / frames, t, y))
 }
 
 fn write_padded(input: &[f32], sweep: &Sweep, padded: &mut [f32]) {
-    let (row_len, margin) = (sweep.padded()[2] * sweep.channels, sweep.geometry.padding[2] * sweep.channels);
+    let [row_len, margin, len] =
+        [sweep.padded()[2], sweep.geometry.padding[2], sweep.input[2]].map(|pixels| pixels * sweep.channels);
     let rows = padded.par_chunks_mut(row_len).with_min_len(VALUES_PER_JOB.div_ceil(row_len));
     rows.enumerate().for_each(|(index, row)| {
         let Some(source) = source_row(sweep, index) else { return row.fill(0.0) };
-        let start = source * (row_len - 2 * margin);
         row[..margin].fill(0.0);
-        row[margin..row_len - margin].copy_from_slice(&input[start..][..row_len - 2 * margin]);
-        row[row_len - margin..].fill(0.0);
+        row[margin..][..len].copy_from_slice(&input[source * len..][..len]);
+        row[margin + len..].fill(0.0);
     });
 }

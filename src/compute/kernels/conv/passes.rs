@@ -34,9 +34,9 @@ impl Call<'_> {
 
     /// Takes this call's input through some calls, of which it is the first, if they suit [`Banded`].
     fn in_bands(&self, first: Option<&Call>, window: &Call, last: &Call) -> Option<Filled> {
-        let (Algorithm::Pointwise(panels), &[input]) = (last.algorithm(), self.parts) else { return None };
+        let (Algorithm::Pointwise(panels), &[input]) = (last.algorithm, self.parts) else { return None };
         let (sweep, unused) = (&window.sweep, Output::over(&mut []));
-        let (weights, name) = match (first.map(Call::algorithm), window.algorithm()) {
+        let (weights, name) = match (first.map(|call| call.algorithm), window.algorithm) {
             (None, Algorithm::Rowwise(weights)) => (Window::Dense(weights), "rowwise and pointwise"),
             (None, Algorithm::Depthwise(weights)) => (Window::Depthwise(weights), "separable"),
             (Some(Algorithm::Pointwise(first)), Algorithm::Depthwise(weights))

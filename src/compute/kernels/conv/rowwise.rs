@@ -85,10 +85,8 @@ impl Tasks for Rowwise<'_> {
         let Self { weights, sweep, input, ref epilogue } = *self;
         let Sweep { geometry, channels, input: [.., width], output: [.., outputs], .. } = *sweep;
         let (kernel, stride, margin) = (geometry.kernel[2], geometry.stride[2], geometry.padding[2]);
-        let [sample, t, y] = sweep.output_row(task);
-        let taps = sweep.taps_inside(1, y);
-        let top = sweep.input_row_start(sample, sweep.source(0, t, 0), sweep.source(1, y, taps.start));
-        let rows = &input[top * channels..][..taps.len() * width * channels];
+        let (taps, first_tap) = sweep.rows_of_tap(sweep.output_row(task), 0);
+        let rows = &input[taps.start * width * channels..taps.end * width * channels];
 
         for piece in self.pieces().into_iter().filter(|piece| !piece.is_empty()) {
             let columns = piece.start * stride..(piece.end - 1) * stride + kernel;
@@ -105,7 +103,7 @@ impl Tasks for Rowwise<'_> {
             let runs = Runs { count: taps.len(), len: kernel * channels, stride: row_len, step: 1 };
             let parts = &[Part { origin: corner.wrapping_sub(pixels.start * spacing), spacing, runs }];
             for index in 0..weights.count() {
-                let (panel, first_row) = (&weights.panel(index), taps.start * runs.len);
+                let (panel, first_row) = (&weights.panel(index), first_tap * runs.len);
                 // SAFETY: the windows are inside the rows or their padded copy, the panel has a row
                 // for each of their values, and the pixels are this task's.
                 unsafe { Strip { parts, pixels: pixels.clone(), panel, first_row, epilogue }.multiply(simd) };

@@ -2,11 +2,10 @@
 //!
 //! In a shallow layer, taking the sums through memory would cost a third as much as making them.
 
-use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use super::epilogue::{Epilogue, specialised};
-use crate::kernels::matmul::{FLOATS, Panel, Runs, TILE_ROWS, add_products, share_of_upcoming};
+use super::epilogue::Epilogue;
+use crate::kernels::matmul::{FLOATS, Panel, Runs, TILE_ROWS, add_products, share_of_upcoming, with_vectors};
 use crate::kernels::simd::{Simd, Vectorized};
 
 /// Some of the values of each window.
@@ -37,12 +36,7 @@ impl Strip<'_> {
     /// their values, and only this thread may write the panel's channels of those pixels.
     #[inline(always)]
     pub(super) unsafe fn multiply<S: Simd>(&self, simd: S) {
-        match self.panel.width / S::LANES {
-            1 => simd.vectorize(Wide::<1>(self)),
-            3 if S::TILE_VECTORS > 2 => simd.vectorize(Wide::<3>(self)),
-            4 if S::TILE_VECTORS > 2 => simd.vectorize(Wide::<4>(self)),
-            _ => simd.vectorize(Wide::<2>(self)),
-        }
+        with_vectors!(S, self.panel.width, VECTORS => simd.vectorize(Wide::<VECTORS>(self)));
     }
 }
 
@@ -90,27 +84,11 @@ impl<const VECTORS: usize> Wide<'_, VECTORS> {
     /// # Safety
     /// The pixels must be the strip's.
     #[inline(always)]
-    #[expect(clippy::needless_range_loop, reason = "constant indices are what gets unrolled")]
     unsafe fn tile<S: Simd, const ROWS: usize>(&self, simd: S, first: usize, used: usize) {
-        // Copied, or each would be read again after every store.
-        let (epilogue, start) = (*self.0.epilogue, self.0.panel.columns.start);
         // SAFETY: only `Strip::multiply` gets here, and its caller vouches for the output.
         unsafe {
             let sums = self.sums::<S, ROWS>(simd, first, used);
-            specialised!(epilogue, usual => {
-                for row in 0..ROWS {
-                    for vector in 0..VECTORS {
-                        let channel = start + vector * S::LANES;
-                        let lanes = if vector + 1 < VECTORS { S::LANES } else { usual.lanes::<S>(channel) };
-                        if row < used {
-                            usual.store_lanes(simd, sums[row][vector], first + row, channel, lanes);
-                        }
-                    }
-                }
-            }, for Identity Relu Relu6, else {
-                let spilled = MaybeUninit::new(sums);
-                simd.vectorize(Spilled { strip: self.0, sums: spilled.as_ptr().cast(), pixels: first..first + used });
-            });
+            self.0.epilogue.store(simd, sums, first, used, self.0.panel.columns.start);
         }
     }
 }
@@ -125,28 +103,14 @@ impl<const VECTORS: usize> Vectorized for Wide<'_, VECTORS> {
                 self.tile::<S, TILE_ROWS>(simd, first, TILE_ROWS);
                 first += TILE_ROWS;
             }
-            match end - first {
-                0 => {}
-                left @ ..=2 => self.tile::<S, 2>(simd, first, left),
-                left @ ..=4 => self.tile::<S, 4>(simd, first, left),
-                _ => self.tile::<S, 5>(simd, first, 5),
+            if end - first > 2 {
+                let used = (end - first).min(4);
+                self.tile::<S, 4>(simd, first, used);
+                first += used;
+            }
+            if end > first {
+                self.tile::<S, 2>(simd, first, end - first);
             }
         }
-    }
-}
-
-/// Sums whose epilogue is too long to write out for every register.
-struct Spilled<'a> {
-    strip: &'a Strip<'a>,
-    sums: *const f32,
-    pixels: Range<usize>,
-}
-
-impl Vectorized for Spilled<'_> {
-    #[inline(always)]
-    fn run<S: Simd>(self, simd: S) {
-        let Self { strip, sums, pixels } = self;
-        // SAFETY: only `Wide::tile` gets here, with the sums of these pixels.
-        unsafe { strip.epilogue.store_panel(simd, sums, pixels, strip.panel) };
     }
 }

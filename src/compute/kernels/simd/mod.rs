@@ -169,31 +169,44 @@ pub(super) trait Simd: Copy {
         }
     }
 
-    /// `e^x` to about two units in the last place, with `x` clamped to the normal range.
+    /// Two factors of `e^(sign * x)`, to about two units in the last place, with `x` clamped to the normal range.
     #[inline(always)]
-    fn exp(self, x: Self::Vector) -> Self::Vector {
+    fn exp_factors(self, sign: f32, x: Self::Vector) -> [Self::Vector; 2] {
         // Adding this rounds to an integer, and leaves its biased exponent in the lowest bits.
         const ROUNDER: f32 = 12_582_912.0 + 127.0;
         const LN_2_HIGH: f32 = 355.0 / 512.0;
         const LN_2_LOW: f32 = (std::f64::consts::LN_2 - LN_2_HIGH as f64) as f32;
-        const TAYLOR: [f32; 6] = [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
+        // The polynomial whose greatest relative error, 9e-8, is least. The highest power is first.
+        const SERIES: [f32; 6] = [0.008_290_229, 0.041_898_392, 0.166_676_4, 0.499_991_45, 0.999_999_7, 1.0];
 
         let x = self.min(self.splat(80.0), self.max(self.splat(-80.0), x));
-        let rounded = self.mul_add(x, self.splat(std::f32::consts::LOG2_E), self.splat(ROUNDER));
+        let rounded = self.mul_add(x, self.splat(sign * std::f32::consts::LOG2_E), self.splat(ROUNDER));
         let power = self.sub(rounded, self.splat(ROUNDER));
-        let rest = self.mul_add(power, self.splat(-LN_2_HIGH), x);
-        let rest = self.mul_add(power, self.splat(-LN_2_LOW), rest);
-        let mut series = self.splat(1.0 / 720.0);
-        for coefficient in TAYLOR {
-            series = self.mul_add(series, rest, self.splat(coefficient));
+        let rest = self.mul_add(power, self.splat(-sign * LN_2_HIGH), x);
+        let rest = self.mul_add(power, self.splat(-sign * LN_2_LOW), rest);
+        let mut series = self.splat(sign * SERIES[0]);
+        for (index, coefficient) in SERIES.into_iter().enumerate().skip(1) {
+            series = self.mul_add(series, rest, self.splat(coefficient * [sign, 1.0][index % 2]));
         }
-        self.mul(series, self.shift_to_exponent(rounded))
+        [series, self.shift_to_exponent(rounded)]
+    }
+
+    #[inline(always)]
+    fn exp(self, x: Self::Vector) -> Self::Vector {
+        let [series, power] = self.exp_factors(1.0, x);
+        self.mul(series, power)
+    }
+
+    /// `factor * sigmoid(x)`
+    #[inline(always)]
+    fn times_sigmoid(self, factor: Self::Vector, x: Self::Vector) -> Self::Vector {
+        let [series, power] = self.exp_factors(-1.0, x);
+        self.div(factor, self.mul_add(series, power, self.splat(1.0)))
     }
 
     #[inline(always)]
     fn sigmoid(self, x: Self::Vector) -> Self::Vector {
-        let one = self.splat(1.0);
-        self.div(one, self.add(one, self.exp(self.sub(self.splat(0.0), x))))
+        self.times_sigmoid(self.splat(1.0), x)
     }
 }
 

@@ -4,52 +4,22 @@
 //! sample's. So nothing is ever clipped, and no network needs calibrating.
 
 mod input;
+mod levels;
+pub(super) mod pointwise;
 mod weights;
 
-use std::ops::Range;
-
 pub(super) use self::input::Input;
+pub(super) use self::levels::Scale;
 pub(super) use self::weights::Weights;
 use super::Filter;
 use crate::kernels::geometry::Geometry;
-use crate::kernels::matmul::Panel;
-use crate::kernels::simd::Simd;
 
 /// Whether the products are enough of the work to repay narrowing the input.
 pub(super) fn pays(&Filter { geometry, inputs, outputs, .. }: &Filter) -> bool {
-    let is_pointwise = geometry == Geometry::POINT;
-    inputs.is_multiple_of(4)
-        && inputs >= if is_pointwise { 96 } else { 16 }
-        && outputs >= if is_pointwise { 64 } else { 32 }
-}
-
-/// Turns a panel's sums for a run of pixels from integers into the floats that they stand for.
-///
-/// # Safety
-/// `sums` must have a row as wide as the panel for each pixel, and the panel be of these weights.
-#[inline(always)]
-pub(super) unsafe fn widen<S: Simd>(
-    simd: S,
-    (weights, input): (&Weights, &Input),
-    sums: *mut f32,
-    pixels: Range<usize>,
-    panel: &Panel,
-) {
-    let (steps, totals) = (&weights.steps[panel.columns.start..], &weights.totals[panel.columns.start..]);
-    for (row, pixel) in pixels.enumerate() {
-        let scale = input.scale(pixel);
-        let (step, minus_zero) = (simd.splat(scale.step), simd.splat(-scale.zero));
-        for column in (0..panel.width).step_by(S::LANES) {
-            // SAFETY: the steps and totals are padded like the panels, and the caller vouches for the sums.
-            unsafe {
-                let sum = sums.add(row * panel.width + column);
-                let centred = simd.mul_add(
-                    minus_zero,
-                    simd.load(totals.as_ptr().add(column)),
-                    simd.to_floats(simd.load(sum)),
-                );
-                simd.store(sum, simd.mul(centred, simd.mul(step, simd.load(steps.as_ptr().add(column)))));
-            }
-        }
-    }
+    let skips_pixels = geometry.taps() < geometry.stride.into_iter().fold(1, usize::saturating_mul);
+    let is_large = match geometry {
+        Geometry::POINT => inputs >= 32 && outputs >= 64 && inputs * outputs >= 96 * 64,
+        _ => inputs >= 16 && outputs >= 32,
+    };
+    inputs.is_multiple_of(4) && !skips_pixels && is_large
 }

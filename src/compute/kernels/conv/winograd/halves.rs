@@ -2,15 +2,11 @@
 //!
 //! By Cauchy and Schwarz, no sum overflows if the lengths of the two vectors multiply to under 2^31.
 
-use super::transform_weights;
 use super::transforms::{PATCH, POINTS};
-use crate::kernels::buffer::{Output, Scratch};
 use crate::kernels::conv::narrow::Weights;
 use crate::kernels::geometry::Sweep;
 use crate::kernels::matmul::Panels;
-use crate::kernels::matrix::Lanes;
 use crate::kernels::simd::{Simd, Words};
-use crate::kernels::tasks::{Tasks, run_all};
 
 /// The most that a point's value can be, and the length of all its channels. With this ratio, the
 /// points and the weights are rounded about equally.
@@ -24,73 +20,52 @@ pub(super) const fn gain(point: usize) -> f32 {
     ALONG[point / PATCH] * ALONG[point % PATCH]
 }
 
-/// From the direct kernel's. Each point's steps include its gain.
-pub fn weights(direct: &Panels, sweep: &Sweep, words: Words) -> Weights {
+/// From the transformed floats. Each point's steps include its gain.
+pub fn weights(floats: &Panels, sweep: &Sweep, words: Words) -> Weights {
     let longest_points =
         (MAX_LENGTH + (sweep.channels as f32).sqrt()) * (sweep.geometry.kernel[0] as f32).sqrt();
-    let mut weights =
-        Weights::of_length(&transform_weights(direct, sweep), words, POINTS, 2.14e9 / longest_points);
-    for (point, steps) in weights.steps.chunks_mut(direct.padded_columns()).take(POINTS).enumerate() {
+    let mut weights = Weights::of_length(floats, words, POINTS, 2.14e9 / longest_points);
+    for (point, steps) in weights.steps.chunks_mut(floats.padded_columns()).take(POINTS).enumerate() {
         steps.iter_mut().for_each(|step| *step *= gain(point));
     }
     weights
 }
 
-/// What the integers of one layer stand for.
-#[derive(Clone, Copy)]
-pub(super) struct Steps<'a> {
-    /// By point and then by column.
-    pub of_weights: &'a [f32],
-    /// Over the gain, by sample.
-    pub of_points: &'a [f32],
+/// The size of the pixels of one patch, through all its frames.
+pub(super) struct Size<S: Simd> {
+    /// In each lane, the greatest of a pixel's sums of squares. It spares adding up the lanes of every pixel.
+    greatest: S::Vector,
+    /// Not finite if any value was not.
+    total: S::Vector,
 }
 
-impl Steps<'_> {
-    pub(super) const NONE: Self = Self { of_weights: &[], of_points: &[] };
-}
-
-/// [`Steps::of_points`]
-pub(super) fn point_steps(input: &[f32], sweep: &Sweep, weights: &Panels) -> Vec<f32> {
-    let mut steps = Scratch::new(sweep.input_pixels() / sweep.input[2]);
-    run_all(weights.set, &Measuring { input, sweep, steps: Output::over(&mut steps) });
-    // The sum lets no NaN be hidden.
-    let largest = |rows: &[f32]| {
-        rows.iter().fold(f32::MIN_POSITIVE.sqrt(), |most, &row| most.max(row) + 0.0 * (most + row))
-    };
-    steps.chunks(steps.len() / sweep.batch).map(largest).collect()
-}
-
-/// A task finds the step that one row of the input needs.
-struct Measuring<'a> {
-    input: &'a [f32],
-    sweep: &'a Sweep,
-    steps: Output,
-}
-
-impl Tasks for Measuring<'_> {
-    const IN_BANDS: bool = true;
-
-    fn count(&self) -> usize {
-        self.sweep.input_pixels() / self.sweep.input[2]
+impl<S: Simd> Size<S> {
+    #[inline(always)]
+    pub(super) fn new(simd: S) -> Self {
+        Self { greatest: simd.splat(f32::MIN_POSITIVE), total: simd.splat(0.0) }
     }
 
+    /// # Safety
+    /// Each of the `pixels` must have so many `channels`.
     #[inline(always)]
-    unsafe fn run<S: Simd>(&self, simd: S, task: usize) {
-        let (len, mut square, mut length) =
-            (self.sweep.input[2] * self.sweep.channels, simd.splat(0.0), 0f32);
-        let mut faults = 0.0;
-        for pixel in self.input[task * len..][..len].chunks_exact(self.sweep.channels) {
-            let mut sum = simd.splat(0.0);
-            for at in (0..pixel.len()).step_by(S::LANES) {
-                let value = pixel.lanes_at(simd, at);
-                let own = simd.mul(value, value);
-                (sum, square) = (simd.add(sum, own), simd.max(square, own));
+    pub(super) unsafe fn add(&mut self, simd: S, pixels: &[*const f32; PATCH], channels: usize) {
+        let mut squares = [simd.splat(0.0); PATCH];
+        for channel in (0..channels).step_by(S::LANES) {
+            for (sum, pixel) in squares.iter_mut().zip(pixels) {
+                // SAFETY: the lanes are inside the pixel.
+                let value = unsafe { simd.load_first(pixel.add(channel), S::LANES.min(channels - channel)) };
+                *sum = simd.mul_add(value, value, *sum);
             }
-            let own = simd.total(sum);
-            (length, faults) = (if own > length { own } else { length }, faults + 0.0 * own);
         }
-        let step = (simd.largest(square).sqrt() / MAX_VALUE).max(length.sqrt() / MAX_LENGTH) + faults;
-        // SAFETY: there is a step for each task.
-        unsafe { self.steps.at(task).write(step) };
+        for sum in squares {
+            (self.greatest, self.total) = (simd.max(self.greatest, sum), simd.add(self.total, sum));
+        }
+    }
+
+    /// What 1 stands for in its points, over their gain.
+    #[inline(always)]
+    pub(super) fn step(self, simd: S) -> f32 {
+        let (value, length) = (simd.largest(self.greatest).sqrt(), simd.total(self.greatest).sqrt());
+        (value / MAX_VALUE).max(length / MAX_LENGTH) + 0.0 * simd.total(self.total)
     }
 }

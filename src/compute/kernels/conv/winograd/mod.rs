@@ -11,15 +11,27 @@ mod transforms;
 
 use std::ops::Range;
 
-use self::halves::{Steps, gain};
+use self::halves::{Size, gain};
 pub(super) use self::transforms::transform_weights;
 use self::transforms::{MAX_OUTPUTS, PATCH, POINTS, outputs, to_outputs, to_points};
 use super::epilogue::Epilogue;
-use super::narrow;
-use crate::kernels::buffer::LINE;
-use crate::kernels::geometry::Sweep;
+use crate::kernels::buffer::{LINE, Scratch};
+use crate::kernels::geometry::{Geometry, Sweep};
 use crate::kernels::matmul::{Panel, Panels, Runs, TILE_ROWS, Tile, share_of_upcoming};
 use crate::kernels::simd::Simd;
+
+/// Writes `$body` out for each place along a patch, as the compiler will not unroll loops so long.
+macro_rules! along_patch {
+    ($place:ident => $body:expr) => {
+        along_patch!($place => $body, 0 1 2 3 4 5)
+    };
+    ($place:ident => $body:expr, $($each:literal)*) => {
+        [$({
+            const $place: usize = $each;
+            $body
+        }),*]
+    };
+}
 
 /// Whether this beats the direct kernel. With few patches, reading four times the weights costs
 /// more than is saved; with few channels, the transforms do.
@@ -37,42 +49,47 @@ fn patch_count(sweep: &Sweep) -> usize {
     sweep.batch * sweep.output[1].div_ceil(side) * sweep.output[2].div_ceil(side)
 }
 
-/// # Safety
-/// `weights`, `input` and the epilogue must all have the sizes that `sweep` implies.
-pub(super) unsafe fn convolve(weights: &Panels, sweep: &Sweep, input: &[f32], epilogue: Epilogue) {
-    // SAFETY: the caller vouches for the sizes.
-    unsafe {
-        match sweep.geometry.kernel[2] {
-            3 => schedule::run(&Winograd::<3, false> { weights, sweep, input, epilogue, steps: Steps::NONE }),
-            _ => schedule::run(&Winograd::<4, false> { weights, sweep, input, epilogue, steps: Steps::NONE }),
-        }
-    }
-}
-
-/// The same for a window 3 wide, with the weights of [`halves`].
+/// With any `steps`, the weights are those of [`halves`].
 ///
 /// # Safety
-/// As for [`convolve`].
-pub(super) unsafe fn convolve_narrow(
-    weights: &narrow::Weights,
+/// `weights`, `input` and the epilogue must all have the sizes that `sweep` implies.
+pub(super) unsafe fn convolve(
+    weights: &Panels,
+    steps: &[f32],
     sweep: &Sweep,
     input: &[f32],
     epilogue: Epilogue,
 ) {
-    let steps =
-        Steps { of_weights: &weights.steps, of_points: &halves::point_steps(input, sweep, &weights.panels) };
+    let zeros = &mut *Scratch::new(sweep.channels);
+    zeros.fill(0.0);
     // SAFETY: the caller vouches for the sizes.
     unsafe {
-        schedule::run(&Winograd::<3, true> { weights: &weights.panels, sweep, input, epilogue, steps })
-    };
+        match (sweep.geometry.kernel[2], steps.is_empty()) {
+            (3, true) => {
+                schedule::run(&Winograd::<3, false> { weights, steps, sweep, input, zeros, epilogue })
+            }
+            (3, false) => {
+                schedule::run(&Winograd::<3, true> { weights, steps, sweep, input, zeros, epilogue })
+            }
+            (_, true) => {
+                schedule::run(&Winograd::<4, false> { weights, steps, sweep, input, zeros, epilogue })
+            }
+            (_, false) => {
+                schedule::run(&Winograd::<4, true> { weights, steps, sweep, input, zeros, epilogue })
+            }
+        }
+    }
 }
 
 /// The three steps, for a window `TAPS` wide. If it is `NARROW`, a word of the points holds two channels.
 struct Winograd<'a, const TAPS: usize, const NARROW: bool> {
-    steps: Steps<'a>,
     weights: &'a Panels,
+    /// What 1 stands for in narrow weights, by point and then by column.
+    steps: &'a [f32],
     sweep: &'a Sweep,
     input: &'a [f32],
+    /// One pixel of padding.
+    zeros: &'a [f32],
     epilogue: Epilogue<'a>,
 }
 
@@ -83,6 +100,8 @@ struct Group {
     /// The rows of the points, which have more frames than the sums.
     input_rows: usize,
     points: Points,
+    /// What 1 stands for in narrow points, by patch.
+    steps: *mut f32,
     sum_stride: usize,
 }
 
@@ -143,64 +162,93 @@ impl<const TAPS: usize, const NARROW: bool> Winograd<'_, TAPS, NARROW> {
         if group.frames.len() > 1 { height * width } else { 2 * Self::OUTPUTS }
     }
 
-    /// Transforms one patch of one frame of the padded input.
+    /// Where each pixel starts in the patch at a `corner` of the padded input.
+    #[inline(always)]
+    fn pixels_at(&self, [sample, frame, top, left]: [usize; 4]) -> [[*const f32; PATCH]; PATCH] {
+        let Sweep { input: [frames, height, width], channels, geometry: Geometry { padding, .. }, .. } =
+            *self.sweep;
+        // Positions in the padding wrap around, and so fail the same test as those past the end.
+        let (frame, top, left) =
+            (frame.wrapping_sub(padding[0]), top.wrapping_sub(padding[1]), left.wrapping_sub(padding[2]));
+        let mut pixels = [[self.zeros.as_ptr(); PATCH]; PATCH];
+        for (dy, row) in pixels.iter_mut().enumerate() {
+            let y = top.wrapping_add(dy);
+            if frame < frames && y < height {
+                let start = self
+                    .input
+                    .as_ptr()
+                    .wrapping_add(self.sweep.input_row(sample, frame, y) * width * channels);
+                for (dx, pixel) in row.iter_mut().enumerate() {
+                    let x = left.wrapping_add(dx);
+                    *pixel = if x < width { start.wrapping_add(x * channels) } else { *pixel };
+                }
+            }
+        }
+        pixels
+    }
+
+    /// Transforms one of a group's patches, in every frame.
+    ///
+    /// # Safety
+    /// Only this thread may write that patch's points and step.
+    #[inline(always)]
+    unsafe fn transform_patch<S: Simd>(&self, simd: S, group: &Group, patch: usize) {
+        let ([sample, first, top, left], patches) = (self.locate(group, patch), group.patches.len());
+        let (frames, mut size) = (first..first + group.input_rows / patches, Size::new(simd));
+        // SAFETY: each pixel has all its channels, and the group a step for each patch and a row for each frame.
+        unsafe {
+            for frame in frames.clone().filter(|_| NARROW) {
+                for row in &self.pixels_at([sample, frame, top, left]) {
+                    size.add(simd, row, self.sweep.channels);
+                }
+            }
+            let step = if NARROW { size.step(simd) } else { 1.0 };
+            group.steps.add(patch).write(step);
+            for (index, frame) in frames.enumerate() {
+                let pixels = &self.pixels_at([sample, frame, top, left]);
+                self.transform_input(simd, group, index * patches + patch, pixels, step.recip());
+            }
+        }
+    }
+
+    /// Transforms a patch's `pixels` in one frame. Narrow points are multiplied by `inverse`.
     ///
     /// # Safety
     /// The group's points must have this `row`, and only this thread may write it.
     #[inline(always)]
-    #[expect(clippy::needless_range_loop, reason = "constant indices are what gets unrolled")]
-    unsafe fn transform_input<S: Simd>(&self, simd: S, group: &Group, row: usize) {
-        let ([sample, frame, top, left], points) = (self.locate(group, row), group.points);
-        let Sweep { input: [frames, height, width], channels, geometry, .. } = *self.sweep;
-        // Positions in the padding wrap around, and so fail the same test as those past the end.
-        let [frame, top, left] = [
-            frame.wrapping_sub(geometry.padding[0]),
-            top.wrapping_sub(geometry.padding[1]),
-            left.wrapping_sub(geometry.padding[2]),
-        ];
-        let (zero, ahead) = (simd.splat(0.0), Self::pixels_ahead(group, height, width));
-        let inverse = if NARROW { self.steps.of_points[sample].recip() } else { 1.0 };
+    unsafe fn transform_input<S: Simd>(
+        &self,
+        simd: S,
+        group: &Group,
+        row: usize,
+        pixels: &[[*const f32; PATCH]; PATCH],
+        inverse: f32,
+    ) {
+        let (Sweep { input: [_, height, width], channels, .. }, points) = (*self.sweep, group.points);
+        // Narrow patches are measured first, so it is the next one that has to be fetched.
+        let ahead = channels * if NARROW { PATCH } else { Self::pixels_ahead(group, height, width) };
         for channel in (0..channels).step_by(S::LANES) {
             let lanes = S::LANES.min(channels - channel);
-            let mut across = [[zero; PATCH]; PATCH];
-            for dy in 0..PATCH {
-                let y = top.wrapping_add(dy);
-                if frame >= frames || y >= height {
-                    continue;
-                }
-                let start = self.sweep.input_row_start(sample, frame, y);
-                let mut pixels = [zero; PATCH];
-                for dx in 0..PATCH {
-                    let x = left.wrapping_add(dx);
-                    if x < width {
-                        // SAFETY: the pixel is inside the input, and the lanes inside the pixel.
-                        pixels[dx] = unsafe {
-                            simd.load_first(self.input.as_ptr().add((start + x) * channels + channel), lanes)
-                        };
-                        simd.prefetch(
-                            self.input.as_ptr().wrapping_add((start + x + ahead) * channels + channel),
-                        );
-                    }
-                }
-                across[dy] = to_points(simd, pixels);
-            }
-            for x in 0..PATCH {
-                let column =
-                    [across[0][x], across[1][x], across[2][x], across[3][x], across[4][x], across[5][x]];
-                let column = to_points(simd, column);
-                for y in 0..PATCH {
-                    let to = points.at(y * PATCH + x, row, channel / Self::CHANNELS_PER_WORD);
-                    // SAFETY: the caller vouches for the row.
-                    unsafe {
+            // SAFETY: the lanes are inside each pixel, and the caller vouches for the row.
+            unsafe {
+                let down = along_patch!(X => to_points(simd, along_patch!(Y => {
+                    let from = pixels[Y][X].add(channel);
+                    simd.prefetch(from.wrapping_add(ahead));
+                    simd.load_first(from, lanes)
+                })));
+                let mut to = points.at(0, row, channel / Self::CHANNELS_PER_WORD);
+                along_patch!(Y => {
+                    let across = to_points(simd, along_patch!(X => down[X][Y]));
+                    along_patch!(X => {
                         if NARROW {
-                            let scaled =
-                                simd.mul(column[y], simd.splat(inverse * gain(y * PATCH + x).recip()));
-                            simd.store_halves(to.cast(), simd.to_integers(scaled));
+                            let factor = simd.splat(inverse * const { 1.0 / gain(Y * PATCH + X) });
+                            simd.store_halves(to.cast(), simd.to_integers(simd.mul(across[X], factor)));
                         } else {
-                            simd.store(to, column[y]);
+                            simd.store(to, across[X]);
                         }
-                    }
-                }
+                        to = to.wrapping_add(points.point_stride);
+                    })
+                });
             }
         }
     }
@@ -226,8 +274,13 @@ impl<const TAPS: usize, const NARROW: bool> Winograd<'_, TAPS, NARROW> {
         for first in (0..rows).step_by(TILE_ROWS) {
             let last = rows.min(first + TILE_ROWS) - 1;
             // Time taps that see only padding are skipped.
-            let first_tap = self.sweep.taps_inside(0, group.frames.start + last / patches).start;
-            let end_tap = self.sweep.taps_inside(0, group.frames.start + first / patches).end;
+            let (first_tap, end_tap) = match self.sweep.geometry.padding[0] {
+                0 => (0, self.sweep.geometry.kernel[0]),
+                _ => (
+                    self.sweep.taps_inside(0, group.frames.start + last / patches).start,
+                    self.sweep.taps_inside(0, group.frames.start + first / patches).end,
+                ),
+            };
             let tile = Tile {
                 rows: std::array::from_fn(|row| {
                     points.at(point, last.min(first + row) + first_tap * patches, 0).cast_const()
@@ -257,6 +310,7 @@ impl<const TAPS: usize, const NARROW: bool> Winograd<'_, TAPS, NARROW> {
     /// `sums` must have this `row`, and the patch, frame and panel must be this task's.
     #[inline(always)]
     #[expect(clippy::needless_range_loop, reason = "constant indices are what gets unrolled")]
+    #[expect(unused_assignments, reason = "the pointers step past the last point")]
     unsafe fn transform_output<S: Simd>(
         &self,
         simd: S,
@@ -269,48 +323,35 @@ impl<const TAPS: usize, const NARROW: bool> Winograd<'_, TAPS, NARROW> {
         let [frames, height, width] = self.sweep.output;
         let ahead = Self::pixels_ahead(group, height, width);
         let corner = ((sample * frames + frame) * height + top) * width + left;
+        let epilogue = Epilogue { ahead: 0, ..self.epilogue };
         let padded_columns = self.weights.columns.next_multiple_of(S::LANES);
-        let step = simd.splat(if NARROW { self.steps.of_points[sample] } else { 1.0 });
+        // SAFETY: the patch was transformed before its sums were made.
+        let step = simd.splat(unsafe { *group.steps.add(row % group.patches.len()) });
         for column in (0..panel.width).step_by(S::LANES) {
-            let mut across = [[simd.splat(0.0); MAX_OUTPUTS]; PATCH];
-            for y in 0..PATCH {
-                let mut points = [simd.splat(0.0); PATCH];
-                for x in 0..PATCH {
-                    // SAFETY: the caller vouches for the row.
-                    points[x] = unsafe { simd.load(sums.at(y * PATCH + x, row, column)) };
-                    if NARROW {
-                        let at = (y * PATCH + x) * padded_columns + panel.columns.start + column;
-                        // SAFETY: each point has a step for every column of the panels.
-                        let step = unsafe { simd.load(self.steps.of_weights.as_ptr().add(at)) };
-                        points[x] = simd.mul(simd.to_floats(points[x]), step);
-                    }
-                }
-                across[y] = to_outputs::<S, TAPS>(simd, points);
-            }
-            let mut pixels = [[simd.splat(0.0); MAX_OUTPUTS]; MAX_OUTPUTS];
+            let (mut from, mut steps) =
+                (sums.at(0, row, column), self.steps.as_ptr().wrapping_add(panel.columns.start + column));
+            let across = along_patch!(_Y => to_outputs::<S, TAPS>(simd, along_patch!(_X => {
+                // SAFETY: the caller vouches for the row, and each narrow point has a step for every column.
+                let sum = unsafe {
+                    if NARROW { simd.mul(simd.to_floats(simd.load(from)), simd.load(steps)) } else { simd.load(from) }
+                };
+                (from, steps) = (from.wrapping_add(sums.point_stride), steps.wrapping_add(padded_columns));
+                sum
+            })));
+            let mut pixels = [[[simd.splat(0.0)]; MAX_OUTPUTS]; MAX_OUTPUTS];
             for x in 0..Self::OUTPUTS {
-                pixels[x] = to_outputs::<S, TAPS>(
-                    simd,
-                    [across[0][x], across[1][x], across[2][x], across[3][x], across[4][x], across[5][x]],
-                );
-            }
-            for y in 0..Self::OUTPUTS.min(height - top) {
-                for x in 0..Self::OUTPUTS.min(width - left) {
-                    self.epilogue.prefetch(
-                        simd,
-                        corner + y * width + x + ahead,
-                        panel.columns.start + column,
-                    );
-                    // SAFETY: the pixel is inside the output, in this task's patch.
-                    unsafe {
-                        self.epilogue.store(
-                            simd,
-                            if NARROW { simd.mul(pixels[x][y], step) } else { pixels[x][y] },
-                            corner + y * width + x,
-                            panel.columns.start + column,
-                        )
-                    };
+                let down = along_patch!(Y => across[Y][x]);
+                for (y, sum) in to_outputs::<S, TAPS>(simd, down).into_iter().enumerate() {
+                    pixels[y][x] = [if NARROW { simd.mul(sum, step) } else { sum }];
                 }
+            }
+            let (channel, used) = (panel.columns.start + column, Self::OUTPUTS.min(width - left));
+            for y in 0..Self::OUTPUTS.min(height - top) {
+                for x in (0..Self::OUTPUTS).filter(|_| self.epilogue.ahead > 0) {
+                    epilogue.prefetch(simd, corner + y * width + x + ahead, channel);
+                }
+                // SAFETY: the pixels are inside the output, in this task's patch.
+                unsafe { epilogue.store(simd, pixels[y], corner + y * width, used, channel) };
             }
         }
     }

@@ -13,15 +13,19 @@ const TAPS: usize = 4;
 /// The sweep over the joined pixels, if this one can be made so.
 pub fn sweep(sweep: &Sweep) -> Option<Sweep> {
     let (
-        Geometry { kernel: [time_taps, 7, 7], stride: [1, 2, 2], padding: [time_padding, 3, 3] },
+        Geometry {
+            kernel: [time_taps, 7, 7],
+            stride: [1, 2, 2],
+            padding: [time_padding, 3, 3],
+            overhangs: false,
+        },
         [frames, height, width],
     ) = (sweep.geometry, sweep.input)
     else {
         return None;
     };
     let mut joined = *sweep;
-    joined.geometry =
-        Geometry { kernel: [time_taps, TAPS, TAPS], stride: [1; 3], padding: [time_padding, 2, 2] };
+    joined.geometry = Geometry::new([time_taps, TAPS, TAPS], [1; 3], [time_padding, 2, 2]);
     (joined.input, joined.channels) = ([frames, height.div_ceil(2), width.div_ceil(2)], 4 * sweep.channels);
     Some(joined)
 }
@@ -41,17 +45,20 @@ pub fn weights(direct: &Panels, sweep: &Sweep) -> Panels {
 pub fn input(input: &[f32], sweep: &Sweep) -> Scratch {
     let Sweep { input: [_, height, width], channels, .. } = *sweep;
     let (row_len, joined_len) = (width * channels, width.div_ceil(2) * 4 * channels);
-    let frames = input.len() / (height * row_len);
-    let mut joined = Scratch::new(frames * height.div_ceil(2) * joined_len);
+    let mut joined = Scratch::new(sweep.batch * sweep.input[0] * height.div_ceil(2) * joined_len);
     let frames =
         joined.par_chunks_mut(height.div_ceil(2) * joined_len).zip(input.par_chunks(height * row_len));
     frames.for_each(|(joined, frame)| {
         joined.fill(0.0);
         for (y, row) in frame.chunks(row_len).enumerate() {
             let places = joined[y / 2 * joined_len + y % 2 * 2 * channels..].chunks_mut(4 * channels);
-            places
-                .zip(row.chunks(2 * channels))
-                .for_each(|(place, pair)| place[..pair.len()].copy_from_slice(pair));
+            for (place, pair) in places.zip(row.chunks(2 * channels)) {
+                // RGB's copy is a few moves, and any other a call.
+                match <[f32; 6]>::try_from(pair) {
+                    Ok(pair) => place[..6].copy_from_slice(&pair),
+                    Err(_) => place[..pair.len()].copy_from_slice(pair),
+                }
+            }
         }
     });
     joined

@@ -63,9 +63,13 @@ impl<const TAPS: usize, const NARROW: bool> Groups<'_, TAPS, NARROW> {
         let row_stride = sweep.channels.next_multiple_of(weights.set.lanes()) / weights.words.values();
         let point_stride = Points::point_stride(input_rows, row_stride);
         let sum_stride = Points::point_stride(sum_rows, weights.panel(0).width);
-        let mut memory = Scratch::new(POINTS * (point_stride + panels * sum_stride));
+        let len = POINTS * (point_stride + panels * sum_stride);
+        let mut memory = Scratch::new(len + patches.len());
         let points = Points { start: memory.as_mut_ptr(), row_stride, point_stride };
-        (Group { patches, frames, input_rows, points, sum_stride }, memory)
+        (
+            Group { patches, frames, input_rows, points, steps: points.start.wrapping_add(len), sum_stride },
+            memory,
+        )
     }
 }
 
@@ -81,8 +85,8 @@ impl<const TAPS: usize, const NARROW: bool> Tasks for Groups<'_, TAPS, NARROW> {
         let (layer, (group, _memory)) = (self.layer, self.group(task, 1));
         // SAFETY: the memory has these rows, each step follows the last, and groups share no output.
         unsafe {
-            for row in 0..group.input_rows {
-                layer.transform_input(simd, &group, row);
+            for patch in 0..group.patches.len() {
+                layer.transform_patch(simd, &group, patch);
             }
             for index in 0..layer.weights.count() {
                 let panel = &layer.weights.panel(index);
@@ -106,7 +110,7 @@ enum Step {
     Output,
 }
 
-/// One step of a group that all the threads work on. A task is a row, or for the products a point.
+/// One step of a group that all the threads work on. A task is a patch, a point or a row of the sums.
 struct Shared<'a, const TAPS: usize, const NARROW: bool> {
     layer: &'a Winograd<'a, TAPS, NARROW>,
     group: &'a Group,
@@ -116,7 +120,7 @@ struct Shared<'a, const TAPS: usize, const NARROW: bool> {
 impl<const TAPS: usize, const NARROW: bool> Tasks for Shared<'_, TAPS, NARROW> {
     fn count(&self) -> usize {
         match self.step {
-            Step::Input => self.group.input_rows,
+            Step::Input => self.group.patches.len(),
             Step::Products => POINTS,
             Step::Output => self.group.rows().len(),
         }
@@ -130,7 +134,7 @@ impl<const TAPS: usize, const NARROW: bool> Tasks for Shared<'_, TAPS, NARROW> {
         // no row or point.
         unsafe {
             if let Step::Input = step {
-                return layer.transform_input(simd, group, task);
+                return layer.transform_patch(simd, group, task);
             }
             for index in 0..panels {
                 let panel = &layer.weights.panel(index);

@@ -1,12 +1,14 @@
 //! Every instruction set against the composed version, and that against Candle's `conv2d`.
 
+mod gpu;
+
 use candle_core::Var;
 use proptest::prelude::*;
 
 use super::*;
 use crate::kernels::Activation;
 use crate::kernels::geometry::strategy::geometry_and_input;
-use crate::kernels::testing::{assert_close, assert_same_gradients, assert_same_on_gpu, flat, noise, seeded};
+use crate::kernels::testing::{assert_close, assert_same_gradients, flat, noise, seeded};
 
 #[derive(Clone, Debug)]
 struct Problem {
@@ -57,11 +59,7 @@ fn winograd_window() -> impl Strategy<Value = Problem> {
         1..140usize,
     )
         .prop_map(|((time_taps, side), [t, y, x], (batch, frames, height, width), inputs, outputs)| Problem {
-            geometry: Geometry {
-                kernel: [time_taps, side, side],
-                stride: [1; 3],
-                padding: [t % time_taps, y, x],
-            },
+            geometry: Geometry::new([time_taps, side, side], [1; 3], [t % time_taps, y, x]),
             groups: Groups::Dense,
             input: [batch, frames, height, width, inputs],
             outputs,
@@ -97,8 +95,17 @@ fn wide_window() -> impl Strategy<Value = Problem> {
 fn any_problem() -> impl Strategy<Value = Problem> {
     let pointwise =
         any_window(Groups::Dense).prop_map(|problem| Problem { geometry: Geometry::POINT, ..problem });
-    let sliding = (any_window(Groups::Depthwise), prop::sample::select(vec![3, 5]), 1..3usize)
-        .prop_map(|(problem, size, stride)| Problem { geometry: Geometry::square(size, stride), ..problem });
+    let sliding = (any_window(Groups::Depthwise), prop::sample::select(vec![3, 5]), 0..3usize).prop_map(
+        |(mut problem, size, stride)| {
+            problem.input[2..4].iter_mut().for_each(|side| *side += 2 * usize::from(stride == 0));
+            let geometry = if stride == 0 {
+                Geometry::halving_as_tensorflow(size)
+            } else {
+                Geometry::square(size, stride)
+            };
+            Problem { geometry, ..problem }
+        },
+    );
     prop_oneof![
         any_window(Groups::Dense),
         any_window(Groups::Depthwise),
@@ -118,6 +125,7 @@ fn any_fusion() -> impl Strategy<Value = Fusion> {
         Activation::LeakyRelu(0.1),
         Activation::Silu,
         Activation::Gelu,
+        Activation::Sigmoid,
     ];
     let residuals = vec![Residual::BeforeActivation, Residual::AfterActivation];
     (prop::sample::select(activations), prop::sample::select(residuals))
@@ -133,18 +141,6 @@ proptest! {
         for set in InstructionSet::available() {
             assert_close(&problem.run(Some(set), fusion, residual), &expected, 1e-5);
         }
-    }
-
-    #[test]
-    #[ignore = "needs a GPU or a C++ compiler"]
-    fn gpu_kernels_equal_the_composed_version(problem in any_problem(), fusion in any_fusion(), adds: bool) {
-        let filter = Filter::new(&problem.weight(), problem.geometry, problem.groups).unwrap();
-        let (sweep, expected) = (filter.sweep(&problem.input).unwrap(), problem.run(None, fusion, adds));
-        let weight = composed::arrange(&problem.weight(), &filter).unwrap();
-        let inputs = [&noise(&problem.input, 4), &weight, &noise(problem.outputs, 2), &noise(expected.shape(), 3)];
-        assert_same_on_gpu(inputs, &expected, |[input, weight, bias, residual]| {
-            gpu::convolve([input, weight, bias], adds.then_some(residual), &sweep, problem.groups, fusion)
-        });
     }
 }
 
@@ -335,6 +331,20 @@ proptest! {
         let planar = input.permute((0, 3, 1, 2)).unwrap().contiguous().unwrap();
         let expected = planar.conv2d(&weight, size / 2, stride, 1, group_count).unwrap();
         assert_close(&actual, &expected.permute((0, 2, 3, 1)).unwrap(), 1e-5);
+    }
+}
+
+#[test]
+fn an_overhanging_window_equals_one_more_padding_after() {
+    for size in [3, 5] {
+        let overhanging = Geometry::halving_as_tensorflow(size);
+        let problem =
+            Problem { geometry: overhanging, groups: Groups::Dense, input: [1, 1, 8, 60, 3], outputs: 9 };
+        let plain = Problem { geometry: Geometry { overhangs: false, ..overhanging }, ..problem };
+        let (input, weight, set) = (noise(&problem.input, 0), problem.weight(), Some(InstructionSet::best()));
+        let padded = input.pad_with_zeros(2, 0, 1).unwrap().pad_with_zeros(3, 0, 1).unwrap();
+        let expected = plain.packed(None, &weight).forward(&padded, None).unwrap();
+        assert_close(&problem.packed(set, &weight).forward(&input, None).unwrap(), &expected, 1e-5);
     }
 }
 
