@@ -9,8 +9,12 @@ use serde_json::json;
 use crate::fake::{self, AHEAD, TURNED};
 use crate::support::drivernet;
 
+/// Neither feed alone tells these apart.
+pub const BY_BOTH_FEEDS: [(&str, u8, u8); 4] =
+    [("Check", 20, 20), ("Drive", 20, 230), ("Read", 230, 20), ("Game", 230, 230)];
+
 /// Each driver does each thing once, with the head's red and the hands' given here.
-fn study(folder: &Path, drivers: usize, activities: &[(&str, u8, u8)]) -> PathBuf {
+pub fn study(folder: &Path, drivers: usize, activities: &[(&str, u8, u8)]) -> PathBuf {
     let mut text = "driver,activity,front,shoulder\n".to_owned();
     for (driver, &(name, head, hands)) in
         (0..drivers).flat_map(|driver| activities.iter().map(move |activity| (driver, activity)))
@@ -33,8 +37,7 @@ fn the_two_feed_recogniser_learns_from_both_feeds() {
     let folder = tempfile::tempdir().unwrap();
     let (model, trained, cache) =
         (fake::saved(&fake::bundle(), folder.path()), folder.path().join("trained"), folder.path());
-    let manifest =
-        study(cache, 4, &[("Check", 20, 20), ("Drive", 20, 230), ("Read", 230, 20), ("Game", 230, 230)]);
+    let manifest = study(cache, 4, &BY_BOTH_FEEDS);
     let lines = drivernet!(
         "train",
         manifest,

@@ -207,23 +207,3 @@ fn a_bundle_with_any_4_kib_zeroed_is_called_damaged() {
         }
     }
 }
-
-#[test]
-fn each_format_of_bundle_opens_whole_and_keeps_its_thresholds() {
-    let folder = tempfile::tempdir().unwrap();
-    let [first, second] =
-        [1, 2].map(|format| Bundle::open(fixture(&format!("bundles/format-{format}.safetensors"))).unwrap());
-    assert_eq!(first.readiness().map(|record| record.rigs.len()), Some(7));
-    let mut face = second.network(Role::Face).unwrap().clone();
-    assert_eq!(face.thresholds["lone_face"], 0.75);
-
-    let mut changed = first.clone();
-    face.thresholds.insert("lone_face".into(), 0.9);
-    changed.set(Role::Face, face).unwrap();
-    let reopened = Bundle::open(fake::saved(&changed, folder.path())).unwrap();
-    assert_eq!(reopened.network(Role::Face).unwrap().thresholds["lone_face"], 0.9);
-    assert_eq!(
-        reopened.network(Role::Readiness).unwrap().digest(),
-        first.network(Role::Readiness).unwrap().digest()
-    );
-}

@@ -15,6 +15,7 @@ mod monitor;
 mod networks;
 mod pages;
 mod ports;
+mod released;
 mod shipped;
 mod support;
 mod training;

@@ -13,7 +13,7 @@ use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
 use super::{Cue, write_routes};
-use crate::support::{assert_within, drivernet, fixture, json, numbers};
+use crate::support::drivernet;
 
 fn corpus(folder: &Path, protocol: Protocol, sources: &Sources) -> (Corpus, Split) {
     let corpus = Corpus::build(&find_routes(folder).unwrap(), protocol, sources, &|_| ()).unwrap();
@@ -153,30 +153,6 @@ fn a_saved_predictor_gives_the_same_scores_live() {
             );
         }
         assert_eq!(live.probabilities(until + 1.0).unwrap(), None);
-    }
-}
-
-/// Version 0.2.0 trained these, and its `predict` gave the scores.
-#[test]
-fn predictors_of_the_first_format_give_the_scores_that_they_gave() {
-    let (cache, expected) = (tempfile::tempdir().unwrap(), json(&fixture("predictors/scores.json")));
-    for kind in ["trees", "rg-hbt-q"] {
-        let [log, model] =
-            ["drive.csv", &format!("{kind}.safetensors")].map(|name| fixture("predictors").join(name));
-        let lines = drivernet!(
-            "transitions",
-            "predict",
-            log,
-            "--model",
-            model,
-            "--cache",
-            cache.path(),
-            "--format",
-            "jsonl"
-        )
-        .lines();
-        let scores: Vec<_> = lines.iter().flat_map(|line| numbers(&line["score"])).collect();
-        assert_within(kind, &scores, &numbers(&expected[kind]), |_| 1e-5);
     }
 }
 
