@@ -129,14 +129,14 @@ impl Model {
         self.1.as_ref()
     }
 
-    /// Makes it ready to look for the behaviours that a configuration describes.
-    pub(crate) fn prepare_for(&self, config: &Config) -> Result<()> {
-        match (self.siglip(), config.described.behaviours().next()) {
-            (Some(large), _) => large.learn(&config.described),
+    /// Checks a configuration, and gets ready to look for the behaviours that it describes.
+    pub(crate) fn accept(&self, config: Config) -> Result<Config> {
+        match (self.siglip(), config.checked()?.described.behaviours().next()) {
+            (Some(large), _) => large.learn(&config.described).map(|()| config),
             (None, Some(behaviour)) => Err(Error::UnfitModel(format!(
                 "the configuration describes {behaviour}, which only the large model can look for (--model large)"
             ))),
-            (None, None) => Ok(()),
+            (None, None) => Ok(config),
         }
     }
 

@@ -64,8 +64,7 @@ impl Monitor {
     /// The monitor, [reset](Monitor::reset), with these settings. Fails if one is out of its range,
     /// or if they describe a behaviour and the model is not the large one.
     pub fn with_config(mut self, config: Config) -> Result<Self> {
-        self.tracker.config = config.checked()?;
-        self.model.prepare_for(&config)?;
+        self.tracker.config = self.model.accept(config)?;
         self.reset();
         Ok(self)
     }

@@ -105,8 +105,7 @@ impl Perception {
 
     /// The same with these settings. Fails if one is out of its range, or needs the large model.
     pub fn with_config(mut self, config: Config) -> Result<Self> {
-        self.model.prepare_for(&config.checked()?)?;
-        self.restart(config, self.depth);
+        self.restart(self.model.accept(config)?, self.depth);
         Ok(self)
     }
 

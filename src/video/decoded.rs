@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::plane::Plane;
 use crate::Result;
-use crate::frame::{ColourRange, Colours, Frame, PixelFormat, Rotation, check_size};
+use crate::frame::{Colours, Frame, PixelFormat, Rotation, check_size};
 
 /// One frame of a recording.
 #[derive(Clone)]
@@ -87,12 +87,6 @@ impl DecodedFrame {
             Some(aspect @ ..0.99) => self.resized((width, stretched(height, aspect.recip()))),
             _ => Ok(self),
         }
-    }
-
-    /// The mean level, from 0 for black to about 255, of a few thousand pixels.
-    pub(super) fn brightness(&self) -> f32 {
-        let is_limited = self.format == PixelFormat::I420 && self.colours.range == ColourRange::Limited;
-        (self.planes()[0].mean() - if is_limited { 16.0 } else { 0.0 }).max(0.0)
     }
 }
 

@@ -44,15 +44,6 @@ impl<'a> Plane<'a> {
         &self.bytes[y * self.stride..][..self.row_len()]
     }
 
-    /// Of a grid of about 48 x 48 pixels.
-    pub(super) fn mean(&self) -> f32 {
-        let rows = (0..self.size.1).step_by(self.size.1.div_ceil(48));
-        let pixels = rows.flat_map(|y| self.row(y).chunks(self.step).step_by(self.size.0.div_ceil(48)));
-        let (sum, count) =
-            pixels.flatten().fold((0, 0), |(sum, count), &level| (sum + u32::from(level), count + 1));
-        sum as f32 / count as f32
-    }
-
     /// Appends the plane at a size, with no padding, interpolating between neighbours.
     pub(super) fn append_at(&self, (width, height): (usize, usize), out: &mut Vec<u8>) {
         let keeps_rows = width == self.size.0 && self.step == self.channels;

@@ -34,7 +34,7 @@ struct Picker {
 impl Picker {
     fn add(&mut self, mut frame: DecodedFrame) {
         self.notices.append(&mut frame.notices);
-        let (brightness, time) = (frame.brightness(), frame.time);
+        let (brightness, time) = (frame.frame().map_or(0.0, |frame| frame.brightness()), frame.time);
         if self.held.first().is_some_and(|(_, first)| first.time + LONGEST_DIP < time) {
             self.release();
         }

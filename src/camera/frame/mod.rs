@@ -148,9 +148,9 @@ impl<'a> Frame<'a> {
         Self { rotation, ..self }
     }
 
-    /// About the mean level, from 0 to 255, by a few hundred pixels.
+    /// The mean level of a thousand pixels, from 0 for black to about 255.
     pub(crate) fn brightness(&self) -> f32 {
-        const SAMPLES: usize = 16;
+        const SAMPLES: usize = 32;
         let level = |index: usize| {
             let [x, y] = [(index % SAMPLES, self.width), (index / SAMPLES, self.height)]
                 .map(|(cell, len)| (2 * cell + 1) * len / (2 * SAMPLES));
@@ -166,7 +166,12 @@ impl<'a> Frame<'a> {
                 PixelFormat::Uyvy => row[2 * x + 1].into(),
             }
         };
-        (0..SAMPLES * SAMPLES).map(level).sum::<f32>() / (SAMPLES * SAMPLES) as f32
+        let is_yuv = matches!(
+            self.format,
+            PixelFormat::Nv12 | PixelFormat::I420 | PixelFormat::Yuyv | PixelFormat::Uyvy
+        );
+        let black = if is_yuv && self.colours.range == ColourRange::Limited { 16.0 } else { 0.0 };
+        ((0..SAMPLES * SAMPLES).map(level).sum::<f32>() / (SAMPLES * SAMPLES) as f32 - black).max(0.0)
     }
 
     pub(crate) fn rotation(&self) -> Rotation {
