@@ -12,10 +12,12 @@ const EYE_GAIN: f32 = 0.6;
 /// The eyes' resting turn is the mean of up to this many readings, after this many of none.
 const MAX_READINGS: f32 = 1200.0;
 const NO_TURN_READINGS: f32 = 5.0;
-/// A reading this far from the resting turn is a glance, and teaches nothing.
+/// A reading this far from the resting turn, and from what that is expected to be, is a glance, and teaches nothing.
 const GLANCE_DEG: f32 = 20.0;
 /// The resting turn is never more than this, so that a long look with the eyes alone cannot become it.
 const MAX_REST_DEG: f32 = 15.0;
+/// Under a steep camera, eyes at rest seem turned back towards it by this share of the head's pitch, as on Pointing'04.
+const LEAN_TO_CAMERA: f32 = 0.4;
 
 const LIDS_PAST_PLANE_DEG: f32 = 5.0;
 
@@ -154,7 +156,12 @@ impl GazeFilter {
             if !calibrated && (signals.hands_on != Some(false) || gaze == Gaze::Road) {
                 self.learnt.learn(head, signals.driving_manually, &config.road_ahead);
             }
-            raw.filter(|_| gaze == Gaze::Road || !is_trusted).into_iter().for_each(|raw| eyes.learn(raw));
+            if let Some(raw) = raw.filter(|_| gaze == Gaze::Road || !is_trusted) {
+                eyes.learn(
+                    raw,
+                    road_ahead.unwrap_or_else(|| nearest_mounting(head.direction(), &config.road_ahead)),
+                );
+            }
         }
         Look {
             direction,
@@ -179,9 +186,13 @@ impl GazeFilter {
 }
 
 impl EyeTurn {
-    fn learn(&mut self, raw: Direction) {
+    fn learn(&mut self, raw: Direction, road_ahead: HeadAngles) {
         let (rest, count) = &mut self.rest;
-        if (raw.yaw - rest.yaw).hypot(raw.pitch - rest.pitch) < GLANCE_DEG {
+        let expected = Direction { yaw: 0.0, pitch: -LEAN_TO_CAMERA * road_ahead.pitch };
+        if [*rest, expected]
+            .iter()
+            .any(|from| (raw.yaw - from.yaw).hypot(raw.pitch - from.pitch) < GLANCE_DEG)
+        {
             *count = MAX_READINGS.min(*count + 1.0);
             let Direction { yaw, pitch } = rest.towards(raw, (*count + NO_TURN_READINGS).recip());
             *rest = Direction {

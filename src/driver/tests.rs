@@ -77,6 +77,18 @@ fn any_mounting_is_learnt_within_a_minute_with_no_hands_in_sight_and_a_dashboard
 }
 
 #[test]
+fn eyes_that_lean_to_a_low_camera_are_on_the_road_and_the_same_turn_before_a_level_one_is_not() {
+    let seen_from =
+        |pitch: f32, turn: f32| Act { head: Some([20.0, pitch]), eyes_turned: [0.0, turn], ..DRIVING };
+    for turn in [12.0, 19.0, 21.0, 26.0] {
+        let decisions = uncalibrated(&[(5.0, seen_from(-34.0, turn)), (1.2, seen_from(-34.0, turn + 25.0))]);
+        assert!(decisions[15..50].iter().all(|decision| decision.state == State::Ready), "{turn}");
+        assert_eq!(last(decisions).state, State::NotReady, "{turn}");
+    }
+    assert_eq!(last(uncalibrated(&[(5.0, seen_from(0.0, 26.0))])).state, State::NotReady);
+}
+
+#[test]
 fn ten_minutes_of_a_screen_teach_it_nothing() {
     let hands_off = Signals { hands_on: Some(false), ..NO_SIGNALS };
     for story in [
