@@ -18,7 +18,7 @@ use crate::kernels::geometry::Geometry;
 pub(super) fn pays(&Filter { geometry, inputs, outputs, .. }: &Filter) -> bool {
     let skips_pixels = geometry.taps() < geometry.stride.into_iter().fold(1, usize::saturating_mul);
     let is_large = match geometry {
-        Geometry::POINT => inputs >= 32 && outputs >= 64 && inputs * outputs >= 96 * 64,
+        Geometry::POINT => inputs >= 64 && outputs >= 64 && inputs * outputs >= 96 * 64,
         _ => inputs >= 16 && outputs >= 32,
     };
     inputs.is_multiple_of(4) && !skips_pixels && is_large
