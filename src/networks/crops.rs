@@ -1,5 +1,7 @@
 //! Taking crops of any number of pictures through a network together.
 
+use std::borrow::Borrow;
+
 use candle_core::{Device, Tensor};
 
 pub(super) use crate::compute::batches::Map;
@@ -25,12 +27,12 @@ pub(crate) trait OnCrops: Sync {
     fn decode(&self, picture: &Picture, crop: &Self::Crop, outputs: &[Map]) -> Self::Found;
 
     /// The crops as work for a [`Batcher`].
-    fn pass<'a>(&'a self, crops: &[(&'a Picture, Self::Crop)]) -> Pass<'a>
+    fn pass<'a, P: Borrow<Picture> + Clone + Sync + 'a>(&'a self, crops: &[(P, Self::Crop)]) -> Pass<'a>
     where
         Self: Sized,
     {
-        let sample = |(picture, crop): (&'a Picture, Self::Crop)| {
-            Box::new(move || self.inputs(picture, &crop)) as Sample
+        let sample = |(picture, crop): (P, Self::Crop)| {
+            Box::new(move || self.inputs(picture.borrow(), &crop)) as Sample
         };
         Pass::new(self, Self::outputs, crops.iter().cloned().map(sample).collect())
     }

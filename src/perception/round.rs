@@ -1,7 +1,10 @@
 //! How a cue asks its network. All that is asked in one round is answered together, so a GPU is waited for once.
 
+use std::borrow::Borrow;
+
 use super::scene::Scene;
 use crate::compute::batches::{Map, Pass};
+use crate::frame::Picture;
 use crate::networks::OnCrops;
 use crate::{Model, Result};
 
@@ -29,11 +32,20 @@ impl<'a> Round<'a> {
         network: &'a N,
         scenes: &[Scene<'a>],
         crops: impl Fn(&Scene<'a>) -> C,
-        mut read: impl FnMut(&mut Scene<'a>, Vec<N::Found>) + 'a,
+        read: impl FnMut(&mut Scene<'a>, Vec<N::Found>) + 'a,
     ) {
         let own =
             |scene: &Scene<'a>| Vec::from_iter(crops(scene).into_iter().map(|crop| (scene.picture, crop)));
-        let wanted: Vec<_> = scenes.iter().map(own).collect();
+        self.ask_of_pictures(network, scenes.iter().map(own).collect(), read);
+    }
+
+    /// The same for crops of any pictures, which are `wanted` by each scene in turn.
+    pub(super) fn ask_of_pictures<N: OnCrops, P: Borrow<Picture> + Clone + Sync + 'a>(
+        &mut self,
+        network: &'a N,
+        wanted: Vec<Vec<(P, N::Crop)>>,
+        mut read: impl FnMut(&mut Scene<'a>, Vec<N::Found>) + 'a,
+    ) {
         if wanted.iter().all(Vec::is_empty) {
             return;
         }
@@ -43,7 +55,7 @@ impl<'a> Round<'a> {
                 let found = crops
                     .iter()
                     .zip(&mut *maps)
-                    .map(|((picture, crop), maps)| network.decode(picture, crop, &maps));
+                    .map(|((picture, crop), maps)| network.decode(picture.borrow(), crop, &maps));
                 read(scene, found.collect());
             }
         }));

@@ -91,6 +91,11 @@ impl CabinNet {
         })
     }
 
+    /// How its input is normalised.
+    pub fn pixels(&self) -> &Normalisation {
+        &self.pixels
+    }
+
     /// From normalised RGB, `(N, H, W, 3)` with sides that are multiples of 32, to `(N, H / 8, W / 8, C)`.
     pub fn forward(&self, input: &Tensor) -> Result<Tensor> {
         computing_on(&self.device, || {

@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
-use drivernet::Tensor;
 use drivernet::checkpoint::Tensors;
 use drivernet::encoder::{Memory, ResNet3d, ResNet3dConfig, SIDE};
+use drivernet::frame::Placement;
 use drivernet::learn::{AdamW, cross_entropy};
 use drivernet::model::{Architecture, Bundle, Role};
 use drivernet::nn::{Dropout, Loader, Params};
@@ -15,6 +15,7 @@ use drivernet::perception::{
 use drivernet::readiness::{
     Aggregation, Batch, DriverNet, Features, Fusion, Inputs, Stream, Variant, WIDTH, WINDOW,
 };
+use drivernet::{Tensor, View};
 use rand::SeedableRng;
 
 use super::{Args, Target, Work, tick};
@@ -144,7 +145,13 @@ fn embedded(role: Role, shape: &[usize], target: &Target) -> Result<Work> {
     let loader = target.loader(network.tensors());
     match &network.architecture {
         Architecture::CabinPose(layout) | Architecture::CabinDetector(layout, _) => {
-            let network = CabinNet::load(&loader.root(), layout)?;
+            // On noise these find nothing, and an error is judged against the largest value found.
+            let (network, demo) =
+                (CabinNet::load(&loader.root(), layout)?, crate::demo::recording(View::Side)?);
+            let picture =
+                demo.shots(|_| true).next().context("the demo has no frame")??.frame()?.to_picture();
+            let placement = Placement::stretched(picture.bounds(), (shape[2], shape[1]));
+            let input = picture.to_tensor(&placement, network.pixels(), &target.device)?;
             Ok(Box::new(move || Ok(vec![network.forward(&input)?])))
         }
         Architecture::FaceMesh => {

@@ -43,18 +43,25 @@ pub fn show(case: &str, work: &mut Work, runs: usize, output: &mut Output) -> Re
 /// Two seconds of ticks have every slow cue's turn, in each combination.
 const COUNTED_RUNS: usize = 20;
 
-/// What a run asks of a GPU, after one that may set things up.
-pub fn show_costs(case: &str, work: &mut Work, output: &mut Output) -> Result<()> {
+/// The median and the most of what a run asks of a GPU, after one that may set things up.
+pub(super) fn costs(work: &mut Work) -> drivernet::Result<[(Cost, usize, usize); Cost::ALL.len()]> {
     work()?;
     let run = |_| {
         let (result, profile) = profile(&mut *work);
         result.map(|_| profile.costs)
     };
-    let (runs, mut rows) = ((0..COUNTED_RUNS).map(run).collect::<drivernet::Result<Vec<_>>>()?, Vec::new());
-    for cost in Cost::ALL {
+    let runs = (0..COUNTED_RUNS).map(run).collect::<drivernet::Result<Vec<_>>>()?;
+    Ok(Cost::ALL.map(|cost| {
         let mut counts = Vec::from_iter(runs.iter().map(|costs| costs[cost as usize]));
         counts.sort_unstable();
-        let (name, median, most) = (json!(cost), counts[COUNTED_RUNS / 2], counts[COUNTED_RUNS - 1]);
+        (cost, counts[COUNTED_RUNS / 2], counts[COUNTED_RUNS - 1])
+    }))
+}
+
+pub fn show_costs(case: &str, work: &mut Work, output: &mut Output) -> Result<()> {
+    let mut rows = Vec::new();
+    for (cost, median, most) in costs(work)? {
+        let name = json!(cost);
         output.record(&json!({ "case": case, "count": name, "median": median, "most": most }))?;
         rows.push(vec![
             name.as_str().unwrap_or_default().replace('_', " "),

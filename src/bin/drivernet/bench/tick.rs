@@ -65,3 +65,27 @@ fn all_ran(model: &Model, decision: &Decision) -> bool {
             .iter()
             .all(|(role, cue)| model.bundle().network(*role).is_none() || !decision.unseen.contains(cue))
 }
+
+#[cfg(test)]
+mod tests {
+    use drivernet::kernels::{Cost, Path};
+
+    use super::*;
+
+    #[test]
+    #[ignore = "needs a C++ compiler"]
+    fn a_steady_tick_asks_little_of_a_gpu() {
+        let counts = Path::Emulated.pool(0).unwrap().install(|| {
+            let model = Model::with_precision(
+                drivernet::model::Bundle::embedded()?,
+                &Device::Cpu,
+                Default::default(),
+            )?;
+            anyhow::Ok(crate::bench::profile::costs(&mut work(&model, 1)?)?)
+        });
+        let counts = counts.unwrap();
+        let most = |cost: Cost| counts[cost as usize].2;
+        assert!((100..=400).contains(&most(Cost::Launches)) && most(Cost::Waits) <= 5, "{counts:?}");
+        assert_eq!([Cost::Allocations, Cost::EagerPasses].map(most), [0, 0]);
+    }
+}

@@ -29,6 +29,9 @@ enum Wanted {
     Output,
 }
 
+/// With the counts of samples and channels, and the sizes of the input, kernel, stride and padding.
+type Problem = (DeviceId, DType, Wanted, [[usize; 3]; 5]);
+
 /// Runs a convolution that was set up before, on the addresses of its input, weights and output.
 type Prepared = Box<dyn Fn([u64; 3]) -> Result<()>>;
 
@@ -36,7 +39,7 @@ thread_local! {
     /// A handle belongs to one thread.
     static HANDLES: RefCell<HashMap<DeviceId, Arc<Cudnn>>> = RefCell::default();
     /// Choosing an algorithm takes longer than running it.
-    static PREPARED: RefCell<HashMap<(DeviceId, DType, Wanted, [[usize; 3]; 5]), Prepared>> = RefCell::default();
+    static PREPARED: RefCell<HashMap<Problem, Prepared>> = RefCell::default();
 }
 
 /// A pointwise one is a plain product, and cuDNN pads both ends alike.
