@@ -57,6 +57,8 @@ struct CameraFilter {
     frame: Option<Tick>,
     picture: Option<(Tick, Option<Fault>)>,
     moved: Option<Tick>,
+    /// When the driver was last found, and when that was last believed.
+    found: Option<Tick>,
     driver: Option<Tick>,
     in_view_since: Option<Tick>,
     live: VecDeque<Tick>,
@@ -72,7 +74,12 @@ impl CameraFilter {
             return None;
         };
         self.live.push_back(tick);
-        self.moved = self.moved.filter(|_| !moved).or(Some(tick));
+        // Losing the driver for a moment is no movement, or a frozen one who is found only now and then would pass.
+        let is_found = observation.driver == Presence::Present;
+        self.found = is_found
+            .then_some(tick)
+            .or(self.found.filter(|&found| tick.seconds_since(found) < settings.hold_s));
+        self.moved = self.moved.filter(|_| self.found.is_some() && !(is_found && *moved)).or(Some(tick));
         let fault = match observation.driver {
             _ if self.moved.is_some_and(|moved| tick.seconds_since(moved) >= settings.frozen_s) => {
                 Some(Fault::Frozen)

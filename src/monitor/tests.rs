@@ -302,3 +302,12 @@ proptest! {
         prop_assert_eq!(decision.reasons.is_empty(), decision.state == State::Ready);
     }
 }
+
+#[test]
+fn a_frozen_driver_who_is_found_only_now_and_then_is_never_ready() {
+    let flickers = [(0.1, Act { camera: Camera::Frozen, ..DRIVING }), (0.1, EMPTY)].repeat(20);
+    let decisions = tell(&[vec![(2.0, DRIVING)], flickers].concat());
+    assert!(
+        decisions[19].state == State::Ready && decisions[36..].iter().all(|it| it.state == State::Unknown)
+    );
+}

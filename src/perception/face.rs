@@ -1,5 +1,6 @@
 //! The boxes of faces.
 
+use super::landmarks::FollowedFace;
 use super::occupants::{MAX_PEOPLE, occupants};
 use super::round::Round;
 use super::scene::{Scene, is_turn};
@@ -51,12 +52,15 @@ pub(super) fn find<'a>(round: &mut Round<'a>, scenes: &mut [Scene<'a>]) -> Resul
             scene.memory.face.filter(|face| face.landmarks.is_none()).map(|face| around(&face.rect)),
         ),
     };
-    round.ask(network, scenes, crops, |scene, found| {
+    let [lone_face] = round.model.thresholds(Role::Face, ["lone_face"])?;
+    round.ask(network, scenes, crops, move |scene, found| {
         scene.faces = found.concat();
-        if let Some(before) = scene.memory.face.filter(|_| !scene.is_searched).map(|face| face.rect) {
-            scene
-                .faces
-                .retain(|face| face.rect.centre().distance(before.centre()) < MAX_STEP * before.size());
+        if let Some(FollowedFace { rect, has_body, .. }) = scene.memory.face.filter(|_| !scene.is_searched) {
+            // One that would not pass for a person is lost, and so searched for at once.
+            scene.faces.retain(|face| {
+                (has_body || face.score >= lone_face)
+                    && face.rect.centre().distance(rect.centre()) < MAX_STEP * rect.size()
+            });
             scene.faces.truncate(1);
         }
     });

@@ -20,6 +20,7 @@ pub(super) struct FollowedFace {
     pub landmarks: Option<Landmarks>,
     /// The detector's box, which moves with the landmarks until it looks again.
     pub rect: Rect,
+    pub has_body: bool,
 }
 
 fn moved_with(rect: Rect, before: &Landmarks, now: &Landmarks) -> Rect {
@@ -77,7 +78,8 @@ pub(super) fn find<'a>(round: &mut Round<'a>, scenes: &mut [Scene<'a>]) -> Resul
         is_found |= scene.landmarks.is_some();
 
         let is_followed = scene.seen.driver == Presence::Present && scene.view != View::Shoulder;
-        let followed = |rect| FollowedFace { tick: scene.tick, landmarks: scene.landmarks, rect };
+        let has_body = scene.seen.pose.is_some();
+        let followed = |rect| FollowedFace { tick: scene.tick, landmarks: scene.landmarks, rect, has_body };
         scene.memory.face = scene.seen.face.filter(|_| is_followed).map(followed);
         scene.seen.mouth_opening =
             scene.landmarks.map(|found| found.mouth_opening()).filter(|gap| gap.is_finite());
