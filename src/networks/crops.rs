@@ -4,10 +4,10 @@ use std::borrow::Borrow;
 
 use candle_core::{Device, Tensor};
 
+use crate::Result;
 pub(super) use crate::compute::batches::Map;
 use crate::compute::batches::{Batcher, Pass, Sample};
 use crate::frame::{Picture, Point};
-use crate::{Error, Result};
 
 /// A network that looks at crops: how it wants one, and how to read what it gives back.
 pub(crate) trait OnCrops: Sync {
@@ -37,23 +37,13 @@ pub(crate) trait OnCrops: Sync {
         Pass::new(self, Self::outputs, crops.iter().cloned().map(sample).collect())
     }
 
-    /// What is found in each crop.
-    fn on_crops(&self, batcher: &Batcher, crops: &[(&Picture, Self::Crop)]) -> Result<Vec<Self::Found>>
-    where
-        Self: Sized,
-    {
-        let maps = batcher.run(&[self.pass(crops)])?;
-        Ok(crops.iter().zip(maps).map(|((picture, crop), maps)| self.decode(picture, crop, &maps)).collect())
-    }
-
     /// What is found in one crop.
     fn on_crop(&self, picture: &Picture, crop: Self::Crop) -> Result<Self::Found>
     where
         Self: Sized,
     {
-        self.on_crops(&Batcher::for_one_call(self.device()), &[(picture, crop)])?
-            .pop()
-            .ok_or_else(|| Error::Invalid("a crop gave no output".into()))
+        let maps = Batcher::for_one_call(self.device()).run(&[self.pass(&[(picture, crop.clone())])])?;
+        Ok(self.decode(picture, &crop, &maps[0]))
     }
 }
 
